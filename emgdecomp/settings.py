@@ -1,0 +1,62 @@
+"""Typed settings, read from TOML, that refuse what they do not know."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from emgdecomp.errors import InputError, suggest
+from emgdecomp.files import read_text
+
+
+class Settings(BaseModel):
+    """A table of a study or model file. A docstring under a field is its user documentation."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        if isinstance(given, Mapping):
+            for key in given:
+                if key not in cls.model_fields:
+                    raise ValueError(f"unknown key '{key}'. {suggest(key, cls.model_fields)}")
+        return given
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}. Correct that line.") from None
+
+
+def validate[S: Settings](kind: type[S], given: Mapping[str, Any], source: object) -> S:
+    """Check settings; the message names `source`, the key and what was wrong with it."""
+    try:
+        return kind.model_validate(given)
+    except ValidationError as error:
+        # Among a union's alternatives, the one that got furthest is the one that was meant.
+        problem = max(error.errors(), key=lambda e: (e["type"] == "value_error", len(e["loc"])))
+        place = _place(problem["loc"], given, problem["type"] == "missing")
+        if problem["type"] == "value_error":
+            cause = str(problem["ctx"]["error"])
+        elif problem["type"] == "missing":
+            cause = "this key is required. Add it."
+        else:
+            cause = f"{problem['msg'].replace('Input', 'the value')}, not {problem['input']!r}."
+        raise InputError(f"{source}{', ' if place else ''}{place}: {cause}") from None
+
+
+def _place(location: tuple[int | str, ...], given: Any, missing: bool) -> str:
+    """The dotted key as the user typed it, without pydantic's labels for union members."""
+    keys = []
+    for step in location:
+        if isinstance(given, Mapping) and step in given:
+            keys.append(str(step))
+            given = given[step]
+    return ".".join([*keys, str(location[-1])] if missing else keys)
