@@ -1,0 +1,240 @@
+"""Which of people's decisions are in force, and what they make of the automatic marks.
+
+A decision belongs to a trigger's sample in a recording known by its content, and each burst to
+its channels. So it outlives renumbered trials, renamed hands, moved files and a new screen delay.
+"""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from emgdecomp.errors import InputError
+from emgdecomp.onsets.corrections_log import Blinding, Burst, Decision, LogFile, log_files
+from emgdecomp.progress import notice
+
+type Anchor = tuple[str, int]
+"""A recording's fingerprint and the sample of a stimulus trigger in it."""
+type Channels = Mapping[str, Sequence[str]]
+"""The EMG channels of each hand."""
+
+MAIN = ""
+"""The marks that `run` uses. Each independent second opinion goes by its author's name."""
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    bursts: pd.DataFrame
+    """trial, hand, onset, offset, size"""
+    trials: pd.DataFrame
+    """One row per stimulus: trial, reviewed, changed, reviewer, rejected (the reason, or empty)."""
+
+
+@dataclass(frozen=True)
+class Placed:
+    """One participant's decisions, set against the recording as it is now."""
+
+    current: dict[int, Decision]
+    """By today's trial number, with today's names of hands and today's stimulus times."""
+    stranded: list[Decision]
+    """Made on a recording or on channels that the participant no longer has."""
+
+
+class Corrections:
+    """The latest decisions in a `corrections/` folder, which need not exist yet."""
+
+    def __init__(self, folder: Path, participants: Collection[str]) -> None:
+        self.folder = folder
+        self._participants = set(participants)
+        self._forget()
+        self.refresh()
+
+    def _forget(self) -> None:
+        self.blindings: list[Blinding] = []
+        self._files: dict[Path, LogFile] = {}
+        self._replaced: set[str] = set()
+        # By opinion, participant and trial: the last decision in each file.
+        self._last: dict[str, dict[str, dict[Anchor, dict[Path, Decision]]]] = defaultdict(
+            lambda: defaultdict(dict)
+        )
+
+    def refresh(self) -> None:
+        """Take in whatever has been written since, by this process or another."""
+        paths = log_files(self.folder)
+        if self._files.keys() - paths:
+            self._forget()
+        for path in paths:
+            try:
+                entries = self._files.setdefault(path, LogFile(path)).news()
+            except OSError as error:
+                raise InputError(f"Cannot read {path}: {error.strerror}. Check it.") from None
+            if entries is None:
+                self._forget()
+                return self.refresh()
+            for entry in entries:
+                if isinstance(entry, Blinding):
+                    self.blindings.append(entry)
+                    continue
+                trials = self._last[entry.who if entry.independent else MAIN][entry.participant]
+                trials.setdefault((entry.recording, entry.trigger), {})[path] = entry
+                self._replaced.update(entry.replaces)
+
+    @property
+    def opinions(self) -> list[str]:
+        return sorted(opinion for opinion, marked in self._last.items() if any(marked.values()))
+
+    def latest(self, participant: str, anchor: Anchor, opinion: str = MAIN) -> list[Decision]:
+        """The decisions on a trial that nothing replaces, the one in force last.
+
+        There are several only after copies of the folder were edited apart and then merged.
+        """
+        marked = self._last[opinion]
+        found = {
+            decision.id: decision
+            for name in self._names(participant, opinion)
+            for decision in marked[name].get(anchor, {}).values()
+            if decision.id not in self._replaced
+        }
+        return sorted(found.values(), key=lambda decision: (decision.when, decision.id))
+
+    def _names(self, participant: str, opinion: str) -> set[str]:
+        """A name that left the study may be this participant's old one: the recording tells."""
+        return {participant} | (self._last[opinion].keys() - self._participants)
+
+    def _decided(self, participant: str, opinion: str) -> list[list[Decision]]:
+        marked = self._last[opinion]
+        anchors = {anchor for name in self._names(participant, opinion) for anchor in marked[name]}
+        decided = (self.latest(participant, anchor, opinion) for anchor in sorted(anchors))
+        return [found for found in decided if found and found[-1].status != "unreviewed"]
+
+    def digest(self, participant: str) -> str:
+        """Changes when, and only when, something that `apply` reads does."""
+        read = {"who", "status", "reason", "bursts", "automatic", "delay", "channels"}
+        content = hashlib.sha256()
+        for *_, decision in self._decided(participant, MAIN):
+            content.update(f"{decision.recording} {decision.trigger}".encode())
+            content.update(decision.model_dump_json(include=read).encode())
+        return content.hexdigest()
+
+    def place(
+        self, participant: str, events: pd.DataFrame, channels: Channels, opinion: str = MAIN
+    ) -> Placed:
+        trials = {(event.recording, event.trigger): event for event in rows(events)}
+        recordings = {recording for recording, _ in trials}
+        placed = Placed({}, [])
+        for *_, decision in self._decided(participant, opinion):
+            event = trials.get((decision.recording, decision.trigger))
+            current = event and transpose(decision, event, channels)
+            if event and current:
+                placed.current[event.trial] = current
+            elif event or (
+                decision.participant == participant and decision.recording not in recordings
+            ):
+                placed.stranded.append(decision)
+        return placed
+
+    def apply(
+        self, participant: str, events: pd.DataFrame, bursts: pd.DataFrame, channels: Channels
+    ) -> Reviewed:
+        """A reviewed trial keeps the marks that its reviewer saw, whatever is detected later."""
+        placed = self.place(participant, events, channels)
+        if placed.stranded:
+            raise InputError(f"{self.folder}: {explain_stranded(participant, placed.stranded)}")
+        self._tell_of_rivals(participant)
+        marked = [
+            (trial, burst.hand, burst.onset, burst.offset, burst.size)
+            for trial, decision in placed.current.items()
+            for burst in decision.bursts
+        ]
+        corrected = bursts[~bursts["trial"].isin(placed.current)]
+        if marked:
+            added = pd.DataFrame(marked, columns=["trial", "hand", "onset", "offset", "size"])
+            corrected = pd.concat([corrected, added.astype({"offset": float, "size": float})])
+        decisions = [placed.current.get(trial) for trial in events["trial"]]
+        trials = {
+            "trial": events["trial"].to_numpy(),
+            "reviewed": [d is not None for d in decisions],
+            "changed": [d is not None and d.changed for d in decisions],
+            "reviewer": [d.who if d else "" for d in decisions],
+            "rejected": [d.reason if d and d.status == "rejected" else "" for d in decisions],
+        }
+        return Reviewed(
+            corrected.sort_values(["trial", "onset"], ignore_index=True), pd.DataFrame(trials)
+        )
+
+    def _tell_of_rivals(self, participant: str) -> None:
+        contested = [
+            found[-1].trial
+            for found in self._decided(participant, MAIN)
+            if len({(decision.status, decision.bursts) for decision in found}) > 1
+        ]
+        if contested:
+            notice(
+                f"{participant}: trials {_few(contested)} were marked differently in separate "
+                f"copies of {self.folder}. The later marks count. Accept them in `emgdecomp "
+                "review` to settle it."
+            )
+
+
+def read_corrections(folder: Path, participants: Collection[str]) -> Corrections:
+    return Corrections(folder, participants)
+
+
+def rows(frame: pd.DataFrame) -> list[Any]:
+    return list(frame.itertuples(index=False))
+
+
+def delay_of(event: Any) -> float:
+    return (event.sample - event.trigger) / event.rate
+
+
+def transpose(decision: Decision, event: Any, channels: Channels) -> Decision | None:
+    """The same marks in today's terms; None if they were made on other channels."""
+    hand_of = {frozenset(names): hand for hand, names in channels.items()}
+    hands = {hand: hand_of.get(frozenset(names)) for hand, names in decision.channels.items()}
+    if set(hands.values()) != set(channels):
+        return None
+    shift = decision.delay - delay_of(event)
+    if not shift and all(old == new for old, new in hands.items()):
+        return decision
+
+    def moved(bursts: Iterable[Burst]) -> tuple[Burst, ...]:
+        return tuple(
+            Burst(
+                hand=hands.get(burst.hand) or burst.hand,
+                onset=burst.onset + shift,
+                offset=None if burst.offset is None else burst.offset + shift,
+                size=burst.size,
+            )
+            for burst in bursts
+        )
+
+    return decision.model_copy(
+        update={
+            "bursts": moved(decision.bursts),
+            "automatic": moved(decision.automatic),
+            "rt": None if decision.rt is None else decision.rt + shift,
+            "delay": delay_of(event),
+            "channels": {hand: tuple(names) for hand, names in channels.items()},
+        }
+    )
+
+
+def explain_stranded(participant: str, stranded: Sequence[Decision]) -> str:
+    return (
+        f"the recording or EMG channels of {participant} changed after trials "
+        f"{_few(decision.trial for decision in stranded)} were reviewed, so those decisions were "
+        "not applied. Put the earlier recording back; or, if it is the same signal saved again, "
+        f"run `emgdecomp corrections STUDY --carry-over {participant}`; or review afresh after "
+        f"`emgdecomp corrections STUDY --set-aside {participant}`."
+    )
+
+
+def _few(trials: Iterable[int]) -> str:
+    numbers = sorted(trials)
+    more = f" and {len(numbers) - 5} more" if len(numbers) > 5 else ""
+    return ", ".join(map(str, numbers[:5])) + more

@@ -1,0 +1,193 @@
+"""The append-only files under `corrections/`: one per person, one line of JSON per decision."""
+
+import codecs
+import os
+import re
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from filelock import FileLock
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from emgdecomp.errors import InputError
+
+VERSION = 1
+INTERRUPTED = b" # interrupted while writing; never reported as saved"
+LOCK_SECONDS = 5
+
+type Status = Literal["unreviewed", "accepted", "rejected"]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Burst(Record):
+    """Times are seconds from the stimulus, as the reviewer saw them."""
+
+    hand: str
+    onset: float
+    offset: float | None = None
+    size: float | None = None
+
+    @property
+    def marks(self) -> tuple[str, float, float | None]:
+        return self.hand, self.onset, self.offset
+
+
+class Entry(Record):
+    version: Literal[1] = 1
+    when: AwareDatetime = Field(
+        default_factory=lambda: datetime.now().astimezone().replace(microsecond=0)
+    )
+    who: str
+
+
+class Blinding(Entry):
+    """Someone showed or hid conditions and correctness."""
+
+    kind: Literal["blinding"] = "blinding"
+    blind: bool
+
+
+class Decision(Entry):
+    """The whole state of one trial after an edit, so that no line depends on another."""
+
+    kind: Literal["trial"] = "trial"
+    participant: str
+    trial: int
+    """For human readers only: numbering changes when codes or runs are added."""
+    action: str
+    status: Status
+    reason: str = ""
+    bursts: tuple[Burst, ...]
+    automatic: tuple[Burst, ...]
+    blind: bool
+    independent: bool
+    rt: float | None
+    delay: float
+    """Seconds from the trigger to the stimulus when the marks were made."""
+    recording: str
+    trigger: int
+    channels: dict[str, tuple[str, ...]]
+    id: str = Field(default_factory=lambda: secrets.token_hex(6))
+    replaces: tuple[str, ...] = ()
+
+    @property
+    def changed(self) -> bool:
+        return {burst.marks for burst in self.bursts} != {burst.marks for burst in self.automatic}
+
+
+_LINE: TypeAdapter[Decision | Blinding] = TypeAdapter(
+    Annotated[Decision | Blinding, Field(discriminator="kind")]
+)
+_FIELDS = TypeAdapter(dict[str, Any])
+
+
+def log_files(folder: Path) -> list[Path]:
+    """Hidden files are left out: macOS puts `._NAME.jsonl` beside each file on a foreign disk."""
+    return sorted(folder.glob("[!.]*.jsonl"))
+
+
+class LogFile:
+    """Reads what has been added to one file since the last look."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._offset = 0
+        self._lines = 0
+        self._last = b""
+
+    def news(self) -> list[Decision | Blinding] | None:
+        """The new entries, or None if the part already read has been rewritten."""
+        with self.path.open("rb") as file:
+            file.seek(self._offset - len(self._last))
+            if file.read(len(self._last)) != self._last:
+                return None
+            lines = file.readlines()
+        ended = [line for line in lines if line.endswith(b"\n")]
+        entries = [self._parse(line, n) for n, line in enumerate(lines, self._lines + 1)]
+        if ended:
+            self._offset += sum(map(len, ended))
+            self._lines += len(ended)
+            self._last = ended[-1]
+        return [entry for entry in entries if entry]
+
+    def _parse(self, line: bytes, number: int) -> Decision | Blinding | None:
+        text = line.removeprefix(codecs.BOM_UTF8).strip()
+        if not text or text.endswith(INTERRUPTED):
+            return None
+        try:
+            return _LINE.validate_json(text)
+        except ValidationError as error:
+            problem = error.errors()[0]
+        place = f"{self.path}, line {number}"
+        if problem["type"] == "json_invalid":
+            if not line.endswith(b"\n"):
+                return None  # Still being written, or cut short by a crash before it was confirmed.
+        elif text.startswith(b"{") and _is_newer(text):
+            raise InputError(f"{place} was written by a newer emgdecomp. Upgrade emgdecomp.")
+        field = "".join(f"{step}: " for step in problem["loc"][1:2])
+        raise InputError(
+            f"{place} is damaged ({field}{problem['msg']}). Restore the file from a backup, or "
+            "delete that line: only the edit it recorded is lost."
+        )
+
+
+def _is_newer(line: bytes) -> bool:
+    version = _FIELDS.validate_json(line).get("version")
+    return isinstance(version, int) and version > VERSION
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[None]:
+    """Keep other servers out between reading the latest state and appending to it."""
+    folder.mkdir(exist_ok=True)
+    with FileLock(folder / ".lock", timeout=LOCK_SECONDS):
+        yield
+
+
+def append(folder: Path, who: str, entries: Iterable[Entry]) -> None:
+    """Return once the entries are on disk, or raise OSError and leave the file as it was."""
+    path = folder / f"{re.sub(r'\W+', '-', who.casefold())[:60]}-edits.jsonl"
+    content = b"".join(entry.model_dump_json().encode() + b"\n" for entry in entries)
+    with path.open("a+b", buffering=0) as file:
+        size = file.seek(0, os.SEEK_END)
+        content = _ending(path, size) + content
+        try:
+            while content:
+                content = content[file.write(content) :]
+            os.fsync(file.fileno())
+            if not size:
+                _sync_names(folder)
+        except OSError:
+            file.truncate(size)
+            raise
+
+
+def _ending(path: Path, size: int) -> bytes:
+    """What closes a last line that a crash or an editor left open."""
+    with path.open("rb") as file:
+        file.seek(max(size - 1, 0))
+        if file.read() in (b"", b"\n"):
+            return b""
+    try:
+        _FIELDS.validate_json(path.read_bytes().rpartition(b"\n")[2].removeprefix(codecs.BOM_UTF8))
+    except ValidationError:
+        return INTERRUPTED + b"\n"
+    return b"\n"
+
+
+def _sync_names(folder: Path) -> None:
+    """A new file survives a power cut only once the folders that name it are on disk too."""
+    if os.name == "posix":
+        for holder in (folder, folder.parent):
+            descriptor = os.open(holder, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
