@@ -1,27 +1,36 @@
 """Reading text, writing files whole or not at all, and finding the files that we ship."""
 
-import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from emgdecomp.errors import InputError
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+ENCODINGS = ["utf-8", "windows-1252"]
+MAX_TEXT_BYTES = 500_000_000
+
+
+def read_bytes(path: Path) -> bytes:
+    """The whole of a table, marker or settings file."""
+    try:
+        if path.stat().st_size > MAX_TEXT_BYTES:
+            raise InputError(
+                f"{path} is larger than the limit of {MAX_TEXT_BYTES // 10**6} MB. "
+                "Check that it is the right file, or split it."
+            )
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
 
 def read_text(path: Path) -> str:
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    text = from_bytes(content, cp_isolation=ENCODINGS, threshold=1.0).best()
-    if text is None:
+    text = UnicodeDammit(read_bytes(path), user_encodings=ENCODINGS).unicode_markup
+    if text is None or "\0" in text:
         raise InputError(f"{path} is not a text file. Save it as UTF-8.")
-    return io.StringIO(str(text), newline=None).read()
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 @contextmanager
