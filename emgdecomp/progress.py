@@ -3,12 +3,47 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-console = Console(stderr=True, markup=False, highlight=False)
-notice = logging.getLogger("emgdecomp").warning
+console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+logger = logging.getLogger("emgdecomp")
+notice = logger.warning
+
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+
+
+def _show_unless_collected(record: logging.LogRecord) -> bool:
+    notices = _collected.get()
+    if notices is not None:
+        notices.append(record.getMessage())
+    return notices is None
+
+
+logger.addFilter(_show_unless_collected)
+
+
+@contextmanager
+def collecting_notices() -> Iterator[list[str]]:
+    """Hold back this thread's notices, for the caller to store or pass on."""
+    notices: list[str] = []
+    token = _collected.set(notices)
+    try:
+        yield notices
+    finally:
+        _collected.reset(token)
+
+
+def printable(text: object) -> str:
+    """Users' text without the control characters that a terminal would act on."""
+    return "".join(c if c.isprintable() or (c.isspace() and c != "\r") else "?" for c in str(text))
+
+
+def say(message: str) -> None:
+    """Tell what is being done."""
+    console.print(printable(message), soft_wrap=True)
 
 
 @contextmanager
@@ -20,7 +55,7 @@ def progress_bar(description: str, total: int) -> Iterator[Callable[[int], None]
         MofNCompleteColumn(),
         TimeElapsedColumn(),
     )
-    shown = console.is_terminal or console.is_jupyter
+    shown = (console.is_terminal or console.is_jupyter) and not console.quiet
     with Progress(*columns, console=console, transient=True, disable=not shown) as bar:
-        task = bar.add_task(description, total=total)
+        task = bar.add_task(printable(description), total=total)
         yield lambda done: bar.update(task, completed=done)

@@ -1,0 +1,165 @@
+"""Each participant's trials and bursts, found once and kept for `run` and `review`.
+
+A stored file is named after its inputs and appears whole, so the two need no lock between them.
+"""
+
+import io
+import json
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+import pandas as pd
+
+from emgdecomp.errors import InputError
+from emgdecomp.files import replacing
+from emgdecomp.pipeline.cluster import ClusterSettings
+from emgdecomp.pipeline.digests import Inputs, code_digest, digest, file_digest, what_changed
+from emgdecomp.pipeline.participants import Marks, Sources, find_participants, mark_participant
+from emgdecomp.pipeline.results import CACHE
+from emgdecomp.pipeline.study import Study
+from emgdecomp.pipeline.workers import Attempt, Workers, attempt
+from emgdecomp.progress import notice, progress_bar
+
+SETTINGS = ("recordings", "responses", "stimuli", "detection")
+# Less than this is read before new processes would have started.
+SPREAD_FROM_BYTES = 100_000_000
+
+
+@dataclass(frozen=True)
+class Marked:
+    """Where a participant's marks are stored, or why there are none."""
+
+    participant: str
+    path: Path | None = None
+    failure: str = ""
+    reason: str = ""
+    """Why they had to be made; empty if they were current."""
+    notices: tuple[str, ...] = ()
+
+    def load(self) -> Marks:
+        assert self.path
+        with zipfile.ZipFile(self.path) as archive:
+            frames = {
+                name.removesuffix(".parquet"): pd.read_parquet(io.BytesIO(archive.read(name)))
+                for name in archive.namelist()
+                if name.endswith(".parquet")
+            }
+        return Marks(**_about(self.path)["values"], **frames)
+
+    def discard_older(self) -> None:
+        if self.path:
+            for path in _stored(self.path.parent):
+                if path != self.path:
+                    path.unlink(missing_ok=True)
+
+
+def load_marks(study: Study, out: Path, jobs: int | None = None) -> dict[str, Marks]:
+    """The marks of every participant who has any; the others are named in a notice."""
+    with Workers(study.cluster, jobs) as workers:
+        everyone = update_marks(study, out, workers)
+    for marked in everyone:
+        if marked.failure:
+            notice(f"Participant {marked.participant} failed: {marked.failure}")
+    return {marked.participant: marked.load() for marked in everyone if marked.path}
+
+
+def iter_marks(study: Study, out: Path) -> Iterator[tuple[str, Marks | InputError]]:
+    """Yield each participant as soon as possible, without waiting for a cluster or a pool."""
+    with Workers(ClusterSettings()) as workers:
+        for marked in _mark(study, find_participants(study), out / CACHE, workers, hurry=True):
+            yield marked.participant, marked.load() if marked.path else InputError(marked.failure)
+
+
+def update_marks(study: Study, out: Path, workers: Workers) -> list[Marked]:
+    """In the order of the participants. If all of them fail, the fault is in the study."""
+    everyone = find_participants(study)
+    done: dict[str, Marked] = {}
+    with progress_bar("Finding onsets", len(everyone)) as show:
+        for marked in _mark(study, everyone, out / CACHE, workers):
+            done[marked.participant] = marked
+            show(len(done))
+    ordered = [done[participant] for participant in everyone]
+    if all(marked.failure for marked in ordered):
+        raise InputError(ordered[0].failure)
+    return ordered
+
+
+def _mark(
+    study: Study, everyone: dict[str, Sources], cache: Path, workers: Workers, hurry: bool = False
+) -> Iterator[Marked]:
+    reasons = {}
+    for participant, sources in everyone.items():
+        reasons[participant] = "not made yet"
+        if stored := _stored(_folder(cache, participant)):
+            inputs = _inputs(study, sources, cache)
+            if (path := _path(cache, participant, inputs)) in stored:
+                del reasons[participant]
+                yield Marked(participant, path, notices=tuple(_about(path)["notices"]))
+            else:
+                reasons[participant] = what_changed(_about(stored[-1])["inputs"], inputs)
+
+    todo = [(participant, everyone[participant]) for participant in reasons]
+    size = sum(path.stat().st_size for _, each in todo for path in each.paths if path.exists())
+    here = int(hurry) if workers.remote or size >= SPREAD_FROM_BYTES else len(todo)
+    compute = partial(_compute, study, cache)
+    for index, result in chain(
+        enumerate(attempt(compute, item) for item in todo[:here]),
+        ((here + index, result) for index, result in workers.each(compute, todo[here:])),
+    ):
+        participant = todo[index][0]
+        if result.error:
+            yield Marked(participant, failure=result.failure, reason=reasons[participant])
+        else:
+            path = _store(cache, participant, result)
+            yield Marked(participant, path, reason=reasons[participant], notices=result.notices)
+
+
+def _compute(study: Study, cache: Path, item: tuple[str, Sources]) -> tuple[Inputs, Marks]:
+    # Digests first: a file that is still being copied then counts as changed in the next run.
+    return _inputs(study, item[1], cache), mark_participant(study, *item)
+
+
+def _inputs(study: Study, sources: Sources, cache: Path) -> Inputs:
+    inputs = {f"[{table}]": digest(getattr(study, table)) for table in SETTINGS}
+    inputs["emgdecomp"] = code_digest("recordings", "onsets", "pipeline")
+    for path in sources.paths:
+        inputs[path.name] = inputs.get(path.name, "") + file_digest(path, cache)
+    return inputs
+
+
+def _folder(cache: Path, participant: str) -> Path:
+    """Not the name itself: some file systems take S1 and s1 for the same."""
+    return cache / "marks" / digest(participant)
+
+
+def _path(cache: Path, participant: str, inputs: Inputs) -> Path:
+    return _folder(cache, participant) / f"{digest(inputs)}.zip"
+
+
+def _stored(folder: Path) -> list[Path]:
+    return [path for path in folder.glob("[!.]*.zip") if zipfile.is_zipfile(path)]
+
+
+def _about(path: Path) -> dict:
+    with zipfile.ZipFile(path) as archive:
+        return json.loads(archive.read("about.json"))
+
+
+def _store(cache: Path, participant: str, result: Attempt) -> Path:
+    inputs, marks = result.value
+    path = _path(cache, participant, inputs)
+    values = {}
+    with replacing(path) as partial_path, zipfile.ZipFile(partial_path, "w") as archive:
+        for name in (field.name for field in fields(marks)):
+            value = getattr(marks, name)
+            if isinstance(value, pd.DataFrame):
+                archive.writestr(f"{name}.parquet", value.to_parquet())
+            else:
+                values[name] = value
+        about = {"inputs": inputs, "values": values, "notices": result.notices}
+        archive.writestr("about.json", json.dumps(about))
+    return path

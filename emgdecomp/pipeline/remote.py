@@ -1,0 +1,85 @@
+"""Reaching Dask workers, through a scheduler's address or through SLURM."""
+
+import shutil
+import socket
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
+from typing import Any
+
+import platformdirs
+
+from emgdecomp.errors import InputError
+from emgdecomp.pipeline.cluster import ClusterSettings, SlurmSettings
+from emgdecomp.pipeline.digests import code_digest
+from emgdecomp.progress import notice
+
+
+@contextmanager
+def connect(settings: ClusterSettings) -> Iterator[Executor]:
+    if not find_spec("dask_jobqueue"):
+        raise InputError(
+            "The study's [cluster] table needs Dask, which is not installed. In emgdecomp's "
+            'folder, run: pip install ".[cluster]"'
+        )
+    from distributed import Client
+
+    with ExitStack() as stack:
+        if settings.slurm:
+            client = stack.enter_context(Client(stack.enter_context(_submit(settings.slurm))))
+        else:
+            try:
+                client = stack.enter_context(Client(settings.scheduler, set_as_default=False))
+            except (OSError, ValueError) as error:
+                raise InputError(
+                    f"cluster.scheduler: no Dask scheduler answers at '{settings.scheduler}' "
+                    f"({error}). Start it, or correct the address in the study file."
+                ) from None
+        if not client.nthreads():
+            notice("Waiting for the first Dask worker.")
+            client.wait_for_workers(1)
+        _check_workers(client)
+        yield client.get_executor(pure=False)
+
+
+def _check_workers(client: Any) -> None:
+    for address, digest in client.run(code_digest, on_error="return").items():
+        if digest != code_digest():
+            raise InputError(
+                f"The Dask worker at {address} lacks emgdecomp, or has another version of it. "
+                "Start the workers from the same environment as this command."
+            )
+    if max(client.nthreads().values(), default=1) > 1:
+        notice("Each Dask worker uses one core. Start them with --nthreads 1 --nworkers auto.")
+
+
+def _submit(slurm: SlurmSettings) -> Any:
+    from dask_jobqueue import SLURMCluster
+
+    if not shutil.which("sbatch"):
+        raise InputError(
+            "cluster.slurm: there is no sbatch command on this machine. Run on the cluster's "
+            "login node, or remove [cluster.slurm] from the study file."
+        )
+    network = {"interface": slurm.interface} if slurm.interface else {"host": socket.gethostname()}
+    private = "127.0.0.1:0"
+    cluster = SLURMCluster(
+        job_name="emgdecomp",
+        cores=slurm.cores,
+        processes=slurm.cores,
+        memory=f"{slurm.memory_per_core * slurm.cores}GB",
+        walltime=slurm.walltime,
+        queue=slurm.partition,
+        account=slurm.account,
+        interface=slurm.interface,
+        job_extra_directives=slurm.directives,
+        worker_extra_args=["--no-dashboard", "--dashboard-address", private],
+        scheduler_options={"dashboard": False, "dashboard_address": private, **network},
+        # Without TLS, anyone on the cluster could run code as this user through the scheduler.
+        security=True,
+        shared_temp_directory=platformdirs.user_cache_dir("emgdecomp", ensure_exists=True),
+    )
+    # Unlike `scale`, this replaces jobs that reach their time limit.
+    cluster.adapt(minimum_jobs=slurm.jobs, maximum_jobs=slurm.jobs)
+    return cluster
