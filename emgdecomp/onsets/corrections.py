@@ -14,16 +14,13 @@ from typing import Any
 import pandas as pd
 
 from emgdecomp.errors import InputError
-from emgdecomp.onsets.corrections_log import Blinding, Burst, Decision, LogFile, log_files
+from emgdecomp.onsets.corrections_log import MAIN, Blinding, Burst, Decision, LogFile, log_files
 from emgdecomp.progress import notice
 
 type Anchor = tuple[str, int]
 """A recording's fingerprint and the sample of a stimulus trigger in it."""
 type Channels = Mapping[str, Sequence[str]]
 """The EMG channels of each hand."""
-
-MAIN = ""
-"""The marks that `run` uses. Each independent second opinion goes by its author's name."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +52,7 @@ class Corrections:
 
     def _forget(self) -> None:
         self.blindings: list[Blinding] = []
+        self.ids: set[str] = set()
         self._files: dict[Path, LogFile] = {}
         self._replaced: set[str] = set()
         # By opinion, participant and trial: the last decision in each file.
@@ -79,8 +77,9 @@ class Corrections:
                 if isinstance(entry, Blinding):
                     self.blindings.append(entry)
                     continue
-                trials = self._last[entry.who if entry.independent else MAIN][entry.participant]
+                trials = self._last[entry.opinion][entry.participant]
                 trials.setdefault((entry.recording, entry.trigger), {})[path] = entry
+                self.ids.add(entry.id)
                 self._replaced.update(entry.replaces)
 
     @property

@@ -18,6 +18,8 @@ from emgdecomp.errors import InputError
 VERSION = 1
 INTERRUPTED = b" # interrupted while writing; never reported as saved"
 LOCK_SECONDS = 5
+MAIN = ""
+"""The marks that `run` uses. Each independent second opinion goes by its author's name."""
 
 type Status = Literal["unreviewed", "accepted", "rejected"]
 
@@ -76,6 +78,10 @@ class Decision(Entry):
     channels: dict[str, tuple[str, ...]]
     id: str = Field(default_factory=lambda: secrets.token_hex(6))
     replaces: tuple[str, ...] = ()
+
+    @property
+    def opinion(self) -> str:
+        return self.who if self.independent else MAIN
 
     @property
     def changed(self) -> bool:
