@@ -3,12 +3,29 @@
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from emgdecomp.errors import InputError, suggest
 from emgdecomp.files import read_text
+
+
+def as_level(value: Any) -> Any:
+    """A name or a factor's level is text, though TOML lets one type it as a number."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value).strip() if isinstance(value, int | float | str) else value
+
+
+def as_list(value: Any) -> Any:
+    return [value] if isinstance(value, int | float | str) else value
+
+
+Level = Annotated[str, BeforeValidator(as_level, json_schema_input_type=str | float | bool)]
+Levels = Annotated[
+    tuple[Level, ...], BeforeValidator(as_list, json_schema_input_type=Level | list[Level])
+]
 
 
 class Settings(BaseModel):

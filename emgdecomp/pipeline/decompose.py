@@ -1,0 +1,171 @@
+"""From a participant's marks and corrections to their rows of each table."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from emgdecomp.errors import InputError, suggest
+from emgdecomp.onsets.corrections import Corrections, Reviewed
+from emgdecomp.pipeline.participants import Marks, Sources, mark_participant
+from emgdecomp.pipeline.sources import companions, participant_rows
+from emgdecomp.pipeline.study import LEADING_COLUMNS, RESERVED, TRAILING_COLUMNS, Study, load_study
+from emgdecomp.progress import notice
+from emgdecomp.recordings.marker_files import SUFFIXES, MarkerFormat, write_markers
+from emgdecomp.trials.decompose import split_times
+from emgdecomp.trials.exclusions import count_reasons, exclude
+from emgdecomp.trials.guesses import Guesses
+from emgdecomp.trials.measures import conditional_accuracy, emg_measures
+
+_MOST_LEVELS = 12
+
+
+def decompose(
+    recordings: Any | Sequence[Any],
+    study: Study | Path | str | Mapping[str, Any],
+    participant: str = "1",
+) -> pd.DataFrame:
+    """The trial table of an MNE Raw or a file, or of a list of them as one participant's runs."""
+    study = load_study(study)
+    runs = recordings if isinstance(recordings, list | tuple) else [recordings]
+    runs = tuple(Path(run) if isinstance(run, str) else run for run in runs)
+    swapped = participant in study.recordings.swapped
+    sources = Sources(runs, *companions(study, [participant])[participant], swapped=swapped)
+    return trial_table(study, participant, mark_participant(study, participant, sources))
+
+
+def trial_table(
+    study: Study, participant: str, marks: Marks, log: Corrections | None = None
+) -> pd.DataFrame:
+    """The participant's rows of `trials.csv`."""
+    return _trials(study, participant, marks, _reviewed(study, participant, marks, log))[0]
+
+
+def participant_tables(
+    study: Study, participant: str, marks: Marks, log: Corrections | None = None
+) -> dict[str, pd.DataFrame]:
+    """The participant's rows of each table, by the name of its file."""
+    reviewed = _reviewed(study, participant, marks, log)
+    trials, guesses = _trials(study, participant, marks, reviewed)
+    for _, cell in guesses.cells.iterrows():
+        if "too few" in cell["verdict"] or "chance" in cell["verdict"]:
+            where = ", ".join([participant, *cell.iloc[: cell.index.get_loc("on")]])
+            notice(f"Fast guesses, {where} ({cell['accuracy']:.0%} correct) is {cell['verdict']}.")
+    from_logs = [name for name in study.recordings.log_columns or () if name != "stimulus"]
+    factors = study.stimuli.factors + [n for n in from_logs if trials[n].nunique() <= _MOST_LEVELS]
+    tables = {
+        "onsets": _onsets(trials, reviewed.bursts),
+        "exclusions": count_reasons(trials["excluded"]),
+        "fast_guesses": guesses.cells,
+        "ewma": guesses.curves,
+        "emg_measures": emg_measures(trials, factors),
+        "conditional_accuracy": conditional_accuracy(trials, factors),
+        "quality": _quality(trials, marks),
+    }
+    for table in tables.values():
+        table.insert(0, "participant", pd.Series(participant, table.index, dtype="str"))
+    return {"trials": trials, **tables}
+
+
+def export_markers(
+    study: Study,
+    participant: str,
+    marks: Marks,
+    log: Corrections | None,
+    folder: Path,
+    format: MarkerFormat,
+) -> list[Path]:
+    """Write each run's stimuli, responses and corrected bursts, to be opened in another tool."""
+    if format not in SUFFIXES:
+        raise InputError(f"'{format}' is no marker format. {suggest(format, SUFFIXES)}")
+    bursts = _reviewed(study, participant, marks, log).bursts
+    codes = {hand: (each.code or [hand])[0] for hand, each in study.responses.items()}
+    channels = {
+        hand: each.marker_channel or "-".join(each.emg) for hand, each in study.responses.items()
+    }
+    paths = []
+    for run, events in marks.events.groupby("run"):
+        rate = events["rate"].iloc[0]
+        rows = [(e.trigger, "Stimulus", e.code, "", -1, 0.0) for e in events.itertuples()]
+        rows += [
+            (e.sample + round(e.rt * rate), "Response", codes[e.response], "", -1, 0.0)
+            for e in events.dropna(subset="rt").itertuples()
+        ]
+        for burst in bursts.merge(events[["trial", "sample"]]).itertuples():
+            where = channels[burst.hand], list(channels).index(burst.hand)
+            first = burst.sample + round(burst.onset * rate)
+            last = first if np.isnan(burst.offset) else burst.sample + round(burst.offset * rate)
+            rows.append((first, "EMG", "EMG_Onset", *where, (last - first) / rate))
+            if last > first:
+                rows.append((last, "EMG", "EMG_Offset", *where, 0.0))
+        table = pd.DataFrame(
+            rows, columns=["sample", "type", "label", "channel", "index", "duration"]
+        )
+        name = participant + (f"_{run}" if marks.events["run"].max() > 1 else "")
+        paths.append(folder / (re.sub(r"[\\/]", "_", name) + SUFFIXES[format]))
+        write_markers(table, rate, paths[-1], format)
+    return paths
+
+
+def _reviewed(study: Study, participant: str, marks: Marks, log: Corrections | None) -> Reviewed:
+    if log:
+        return log.apply(participant, marks.events, marks.bursts, study.channels)
+    untouched = {"reviewed": False, "changed": False, "reviewer": "", "rejected": ""}
+    return Reviewed(marks.bursts, marks.events[["trial"]].assign(**untouched))
+
+
+def _trials(
+    study: Study, participant: str, marks: Marks, reviewed: Reviewed
+) -> tuple[pd.DataFrame, Guesses]:
+    trials = marks.events.merge(reviewed.trials, on="trial").assign(participant=participant)
+    between = participant_rows(study, [participant])[participant]
+    trials = trials.assign(**between)
+    # Where the triggers or the signal are at fault, no onset means anything.
+    sound = trials["trial"][trials["problem"] == ""]
+    times = split_times(trials, reviewed.bursts[reviewed.bursts["trial"].isin(sound)])
+    automatic = times
+    if trials["reviewed"].any():
+        automatic = split_times(trials, marks.bursts[marks.bursts["trial"].isin(sound)])
+    correct = (trials["response"] == trials["stimulus"]).astype("boolean")
+    rejected = ("rejected in review: " + trials["rejected"]).where(trials["rejected"] != "", "")
+    trials = trials.join(times).assign(
+        automatic_pmt=automatic["pmt"],
+        correct=correct.mask((trials["response"] == "") | (trials["stimulus"] == "")),
+        onset_problem=trials["onset_problem"].mask(trials["reviewed"], rejected),
+    )
+    trials["excluded"], guesses = exclude(trials, participant, study.exclusions)
+    factors = [name for name in trials if name not in {*RESERVED, "stimulus"}]
+    return trials[[*LEADING_COLUMNS, *factors, *TRAILING_COLUMNS]], guesses
+
+
+def _onsets(trials: pd.DataFrame, bursts: pd.DataFrame) -> pd.DataFrame:
+    """Every burst, with the part that it plays in its trial."""
+    joined = bursts.merge(trials[["trial", "stimulus", "response", "rt", "pmt", "reviewed"]])
+    role = np.select(
+        [
+            joined["onset"] <= 0,
+            joined["onset"] >= joined["rt"],
+            (joined["hand"] == joined["response"]) & (joined["onset"] == joined["pmt"]),
+            joined["onset"] > joined["pmt"],
+            joined["hand"] == joined["stimulus"],
+        ],
+        ["before stimulus", "after response", "response", "during response", "partial correct"],
+        "partial error",
+    )
+    return joined[[*bursts.columns, "reviewed"]].assign(role=role)
+
+
+def _quality(trials: pd.DataFrame, marks: Marks) -> pd.DataFrame:
+    """The signal's quality, and how well each hand's responses could be split."""
+    answered = trials[trials["rt"].notna()]
+    outcomes = pd.DataFrame(
+        {"with_onset": answered["pmt"].notna(), "multiple_bursts": answered["n_bursts"] > 1}
+    ).groupby([answered["run"], answered["response"].rename("hand")])
+    summary = outcomes.mean().assign(responses=outcomes.size())
+    quality = marks.quality.join(
+        summary[["responses", "with_onset", "multiple_bursts"]], on=["run", "hand"]
+    )
+    return quality.fillna({"responses": 0}).astype({"responses": int})

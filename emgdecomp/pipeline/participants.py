@@ -1,0 +1,222 @@
+"""One participant's files, read into trials and bursts: the step that is worth caching."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from emgdecomp.errors import InputError, suggest
+from emgdecomp.pipeline.health import check_hands, electrode_problems, electrode_quality
+from emgdecomp.pipeline.sources import Sources, find_participants
+from emgdecomp.pipeline.study import RESERVED, Study
+from emgdecomp.progress import notice
+from emgdecomp.recordings.formats import open_recording
+from emgdecomp.recordings.logs import join_logs
+from emgdecomp.recordings.marker_files import Markers, read_markers
+from emgdecomp.recordings.markers import marked_bursts, marked_run, place_in_markers
+from emgdecomp.recordings.recording import Recording
+from emgdecomp.recordings.runs import read_run
+from emgdecomp.recordings.signals import emg_rate, read_muscles, read_span
+from emgdecomp.recordings.triggers import Codebook, check_codes
+
+__all__ = ["Marks", "Sources", "Window", "find_participants", "mark_participant", "read_window"]
+
+_BURST_TYPES = {"trial": int, "hand": "str", "onset": float, "offset": float, "size": float}
+
+
+@dataclass(frozen=True)
+class Marks:
+    """Times are seconds from the stimulus on the screen."""
+
+    events: pd.DataFrame
+    """One row per stimulus: trial, run (from 1), recording (that run's fingerprint), rate, trigger
+    and sample (of the code and of the screen, in the run's EMG samples), code, the factors,
+    stimulus, response ("" if none), rt, doubt, problem (of the triggers or the recording) and
+    onset_problem (which a person's review lifts)."""
+    bursts: pd.DataFrame
+    """trial, hand, onset, offset, size"""
+    quality: pd.DataFrame
+    """One row per run and hand."""
+
+    @property
+    def fingerprint(self) -> str:
+        return "-".join(self.events["recording"].unique())
+
+
+@dataclass(frozen=True)
+class Window:
+    emg: dict[str, np.ndarray]
+    """Each hand's unfiltered signal, in microvolts."""
+    force: dict[str, np.ndarray]
+    """Of the hands that have a force channel, at the same samples."""
+    rate: float
+
+
+def mark_participant(study: Study, participant: str, sources: Sources) -> Marks:
+    """Read the triggers and logs of every run; then detect its bursts, or read its markers."""
+    _check_complete(study, participant, sources)
+    study = study.with_hands_swapped() if sources.swapped else study
+    book = Codebook.of(study.stimuli, study.responses)
+    recordings = [open_recording(source) for source in sources.recordings]
+    if recordings:
+        channel = study.recordings.triggers
+        runs = [read_run(each, study.responses, study.stimuli, channel) for each in recordings]
+        rates = [emg_rate(each, study.channels) for each in recordings]
+        markers = [read_markers(*pair) for pair in zip(sources.markers, rates, strict=False)]
+    else:
+        markers = [read_markers(path, None) for path in sources.markers]
+        runs = [
+            marked_run(each, book, study.stimuli.delay, path)
+            for each, path in zip(markers, sources.markers, strict=True)
+        ]
+    names = [each.name for each in recordings] or list(map(str, sources.markers))
+    _tell(", ".join(names), check_codes([run.triggers for run in runs], book, ", ".join(names)))
+    for recording in recordings:
+        _tell(recording.name, recording.notes)
+    trials = _one_sequence(study, [run.trials for run in runs], names, sources.logs)
+
+    marked = []
+    for index, name in enumerate(names):
+        own = trials[trials["run"] == index + 1]
+        if own.empty:
+            notice(f"{name} has no trials.")
+            continue
+        if markers:
+            path = sources.markers[index]
+            placed = place_in_markers(own, markers[index], book, path) if recordings else own
+            marks = _from_markers(study, placed, markers[index], path)
+        else:
+            marks = _detected(study, own, recordings[index])
+        check_hands(marks.events, marks.bursts, marks.quality, study.channels, name)
+        marks.quality.insert(0, "run", index + 1)
+        marked.append(marks)
+    events, bursts, quality = (
+        pd.concat([getattr(marks, part) for marks in marked], ignore_index=True)
+        for part in ("events", "bursts", "quality")
+    )
+    events = electrode_problems(events, ", ".join(names))
+    return Marks(events.drop(columns=["time", "end"]), bursts.astype(_BURST_TYPES), quality)
+
+
+def read_window(study: Study, sources: Sources, run: int, start: int, stop: int) -> Window:
+    """Samples `start` to `stop` of a run (from 1). Past its ends, the last value is held."""
+    study = study.with_hands_swapped() if sources.swapped else study
+    source = sources.recordings[run - 1]
+    recording = _kept_open(source) if isinstance(source, Path) else open_recording(source)
+    rate = emg_rate(recording, study.channels)
+    emg = {hand: read_span(recording, pair, start, stop) for hand, pair in study.channels.items()}
+    force = {}
+    for hand, response in study.responses.items():
+        if response.force:
+            ratio = recording.rate(recording.find(response.force.channel)) / rate
+            at = np.rint(np.arange(start, stop) * ratio).astype(int)
+            force[hand] = read_span(recording, [response.force.channel], at[0], at[-1] + 1)[
+                at - at[0]
+            ]
+    return Window(emg, force, rate)
+
+
+@lru_cache(maxsize=8)
+def _kept_open(path: Path) -> Recording:
+    return open_recording(path)
+
+
+def _check_complete(study: Study, participant: str, sources: Sources) -> None:
+    settings = study.recordings
+    for key, pattern, found in (
+        ("markers", settings.markers, sources.markers),
+        ("logs", settings.logs, sources.logs),
+    ):
+        if pattern and not found:
+            raise InputError(
+                f"No file matches 'recordings.{key}' ({pattern}) for {participant}. Add it, or "
+                "list them in 'exclusions.participants'."
+            )
+    if sources.recordings and len(sources.markers) not in (0, len(sources.recordings)):
+        raise InputError(
+            f"{participant} has {len(sources.recordings)} recordings and {len(sources.markers)} "
+            "marker files. Give one marker file for each run."
+        )
+    needs_signal = study.stimuli.photodiode or any(r.force for r in study.responses.values())
+    if needs_signal and not sources.recordings:
+        raise InputError(
+            "A photodiode or force channel needs the recordings. Add 'recordings.files'."
+        )
+
+
+def _one_sequence(
+    study: Study, runs: list[pd.DataFrame], names: list[str], logs: tuple[Path, ...]
+) -> pd.DataFrame:
+    """The runs' trials, numbered through, with the factors of their codes and logs."""
+    seen: dict[str, str] = {}
+    for run, name in zip(runs, names, strict=True):
+        if len(run) and seen.setdefault(run["recording"].iloc[0], name) != name:
+            first = seen[run["recording"].iloc[0]]
+            raise InputError(f"{name} is a copy of {first}. Move one of them elsewhere.")
+    trials = pd.concat([run.assign(run=n) for n, run in enumerate(runs, 1)], ignore_index=True)
+    trials.insert(0, "trial", np.arange(1, len(trials) + 1))
+    levels = pd.DataFrame(
+        list(study.stimuli.codes.values()), list(study.stimuli.codes), dtype="str"
+    )
+    trials = trials.join(levels, on="code")
+    if not logs:
+        return trials
+    trials, notes = join_logs(trials, logs, study.recordings, study.stimuli, RESERVED)
+    for note in notes:
+        notice(note)
+    if "stimulus" not in trials:
+        raise InputError(
+            f"Neither the stimulus codes nor {logs[0]} give 'stimulus', the correct response. "
+            "Add it to the codes, or name its column in 'recordings.log_columns'."
+        )
+    hands = {name.lower(): name for name in study.responses}
+    named = trials["stimulus"].str.lower().map(hands)
+    for level in trials["stimulus"][named.isna() & (trials["problem"] == "")]:
+        raise InputError(
+            f"{logs[0]}: the stimulus '{level}' names no response. {suggest(level, study.responses)}"
+        )
+    return trials.assign(stimulus=named.fillna("").astype("str"))
+
+
+def _detected(study: Study, trials: pd.DataFrame, recording: Recording) -> Marks:
+    from emgdecomp.onsets.detect import detect_bursts
+
+    muscles = read_muscles(recording, study.channels)
+    rate = emg_rate(recording, study.channels)
+    trials, health = electrode_quality(trials, muscles, recording.name)
+    length = min(len(muscle.signal) for muscle in muscles.values())
+    last = trials["sample"] + trials["rt"].fillna(0) * rate
+    inside = trials[(trials["sample"] >= 0) & (last < length)]
+    if inside.empty:
+        raise InputError(
+            f"{recording.name}: every trigger lies outside the signal. Check that the triggers "
+            "belong to this recording."
+        )
+    found = detect_bursts(
+        {hand: muscle.signal for hand, muscle in muscles.items()},
+        rate,
+        inside[["trial", "sample", "rt"]].assign(response=inside["response"].replace("", None)),
+        study.detection,
+    )
+    verdicts = found.trials.set_index("trial").reindex(trials["trial"])
+    events = trials.assign(
+        doubt=verdicts["doubt"].fillna(0.0).to_numpy(float),
+        onset_problem=verdicts["problem"].fillna("").astype("str").array,
+    )
+    return Marks(events, found.bursts, found.quality.merge(health, on="hand"))
+
+
+def _from_markers(study: Study, trials: pd.DataFrame, markers: Markers, path: Path) -> Marks:
+    label = study.recordings.onset_marker
+    bursts, notes = marked_bursts(trials, markers, study.responses, label, path)
+    for note in notes:
+        notice(note)
+    quality = pd.DataFrame({"hand": list(study.responses)})
+    return Marks(trials.assign(doubt=0.0, onset_problem=""), bursts, quality)
+
+
+def _tell(source: str, notes: list[str]) -> None:
+    for note in notes:
+        notice(f"{source} {note}.")

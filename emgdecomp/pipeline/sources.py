@@ -1,0 +1,118 @@
+"""Who the participants are, and which files are theirs."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from emgdecomp.errors import InputError, suggest
+from emgdecomp.pipeline.study import RESERVED, Study
+from emgdecomp.recordings import bids
+from emgdecomp.recordings.formats import parts
+from emgdecomp.recordings.patterns import matches
+from emgdecomp.tables import is_missing, read_rows, refuse_rows, require_column
+from emgdecomp.trials.levels import one_spelling
+from emgdecomp.trials.table import PARTICIPANT, natural_order
+
+
+@dataclass(frozen=True)
+class Sources:
+    """One participant's input, in the order of the runs."""
+
+    recordings: tuple[Path | Any, ...] = ()
+    """Files, or MNE Raw objects."""
+    markers: tuple[Path, ...] = ()
+    logs: tuple[Path, ...] = ()
+    swapped: bool = False
+    """Whether each hand's electrodes were plugged into the other's channels."""
+
+    @property
+    def paths(self) -> list[Path]:
+        given = (*self.recordings, *self.markers, *self.logs)
+        found = (part for path in given if isinstance(path, Path) for part in parts(path))
+        return list(dict.fromkeys(found))
+
+
+def find_participants(study: Study) -> dict[str, Sources]:
+    settings = study.recordings
+    if not settings.files and not settings.markers:
+        raise InputError("The study file has no input. Add 'recordings.files' or 'markers'.")
+    files = _recordings(study, settings.files) if settings.files else {}
+    names = sorted(files or _in_order(study, settings.markers or "", "markers"), key=natural_order)
+    excluded = study.exclusions
+    in_rules = [name for rule in excluded.trials for name in rule.participants]
+    for name in [*excluded.participants, *in_rules, *settings.swapped]:
+        if name not in names:
+            raise InputError(
+                f"The study file names the participant '{name}', who has no recording. "
+                + suggest(name, names)
+            )
+    if study.participants.table:
+        participant_rows(study, [name for name in names if name not in excluded.participants])
+    return {
+        name: Sources(files.get(name, ()), *own, swapped=name in settings.swapped)
+        for name, own in companions(study, names).items()
+    }
+
+
+def companions(
+    study: Study, names: list[str]
+) -> dict[str, tuple[tuple[Path, ...], tuple[Path, ...]]]:
+    """Each participant's marker files and logs."""
+    markers, logs = (
+        _in_order(study, pattern, key) if pattern else {}
+        for key, pattern in (("markers", study.recordings.markers), ("logs", study.recordings.logs))
+    )
+    return {name: (_own(markers, name, names), _own(logs, name, names)) for name in names}
+
+
+def participant_rows(study: Study, participants: list[str]) -> dict[str, dict[str, str]]:
+    """Each one's factors and covariates. Only an excluded participant may lack a row."""
+    path = study.participants.table
+    if path is None:
+        return {name: {} for name in participants}
+    table = read_rows(path, expect=PARTICIPANT)
+    names = table.pop(require_column(table, PARTICIPANT, path))
+    twice = names.duplicated() & ~table.assign(participant=names).duplicated()
+    refuse_rows(twice, names, path, "already has a row above, with other values. Keep one.")
+    for column in map(str, table.columns):
+        if column.lower() in {*RESERVED, "stimulus"} or column in study.stimuli.factors:
+            raise InputError(f"{path}: trials.csv already has a column '{column}'. Rename it here.")
+        table[column] = one_spelling(table[column].mask(table[column] == "n/a", ""), path)
+    rows = {}
+    for name in participants:
+        own = table[names == name]
+        if own.empty:
+            own = table[names.map(_bare) == _bare(name)].drop_duplicates()
+        if len(own.drop_duplicates()) != 1 and name not in study.exclusions.participants:
+            raise InputError(
+                f"{path} has no row for the participant '{name}'. Add one, spelled as in the file "
+                f"name, leading zeros included. {suggest(name, names[~is_missing(names)])}"
+            )
+        rows[name] = own.iloc[0].to_dict() if len(own) else dict.fromkeys(table.columns, "")
+    return rows
+
+
+def _recordings(study: Study, files: str) -> dict[str, tuple[Path, ...]]:
+    root = study.folder / Path(files).expanduser()
+    if not root.is_dir():
+        return _in_order(study, files, "files")
+    return {
+        name: tuple(sorted(paths, key=lambda path: natural_order(path.name)))
+        for name, paths in bids.recordings(root, study.recordings.task).items()
+    }
+
+
+def _in_order(study: Study, pattern: str, key: str) -> dict[str, tuple[Path, ...]]:
+    return {
+        name: tuple(runs[run] for run in sorted(runs, key=natural_order))
+        for name, runs in matches(study.folder, pattern, f"recordings.{key}").items()
+    }
+
+
+def _own(found: dict[str, tuple[Path, ...]], name: str, names: list[str]) -> tuple[Path, ...]:
+    alike = [other for other in found if other not in names and _bare(other) == _bare(name)]
+    return found.get(name) or (found[alike[0]] if len(alike) == 1 else ())
+
+
+def _bare(name: str) -> str:
+    return name.casefold().removeprefix("sub-")

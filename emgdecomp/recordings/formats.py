@@ -1,0 +1,38 @@
+"""Opening a recording, and knowing the files that it consists of."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from emgdecomp.files import read_text
+from emgdecomp.recordings import bids
+from emgdecomp.recordings.edf import EdfRecording
+from emgdecomp.recordings.recording import Recording
+
+
+def open_recording(source: Path | Any) -> Recording:
+    """`source` is a file, or an MNE Raw."""
+    if isinstance(source, Path) and source.suffix.lower() in (".bdf", ".edf"):
+        return EdfRecording(source)
+    from emgdecomp.recordings.mne_raw import MneRecording
+
+    return MneRecording(source)
+
+
+def parts(path: Path) -> list[Path]:
+    """The file, and every other that reading it depends on."""
+    if path.is_dir():
+        return sorted(part for part in path.rglob("*") if part.is_file())
+    beside = [bids.events_file(path)]
+    match path.suffix.lower():
+        case ".vhdr":
+            names = re.findall(r"^(?:Data|Marker)File=(.+?)\s*$", read_text(path), re.MULTILINE)
+            beside += [path.parent / name for name in names] + [path.with_suffix(".vmrk")]
+        case ".vmrk":
+            beside.append(path.with_suffix(".vhdr"))
+        case ".set":
+            beside.append(path.with_suffix(".fdt"))
+        case ".fif":
+            stem = re.sub(r"_split-\d+.*", "_split", path.stem) + "-"
+            beside += sorted(part for part in path.parent.iterdir() if part.name.startswith(stem))
+    return list(dict.fromkeys([path, *(part for part in beside if part and part.is_file())]))

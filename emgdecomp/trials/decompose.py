@@ -1,0 +1,40 @@
+"""Reaction time as premotor time plus motor time, and what came before the last burst."""
+
+import numpy as np
+import pandas as pd
+
+
+def split_times(trials: pd.DataFrame, bursts: pd.DataFrame) -> pd.DataFrame:
+    """pmt, mt, n_bursts, sequence, first_onset and correction_time for each of `trials`.
+
+    PMT runs to the last onset on the responding hand before the response. `sequence` spells the
+    bursts in order, C on the correct hand and I on the other. Correction time runs from the last
+    incorrect onset to the onset of the correct response that followed it.
+    """
+    joined = bursts[["trial", "hand", "onset"]].merge(
+        trials[["trial", "stimulus", "response", "rt"]]
+    )
+    joined = joined[(joined["onset"] > 0) & ~(joined["onset"] >= joined["rt"])]
+    joined = joined.sort_values(["trial", "onset"], kind="stable")
+
+    def per_trial(values: pd.Series, how: str) -> pd.Series:
+        summary = values.groupby(joined["trial"]).agg(how)
+        return summary.reindex(trials["trial"]).set_axis(trials.index)
+
+    onsets = joined["onset"].astype(float)
+    responding = (joined["hand"] == joined["response"]) & joined["rt"].notna()
+    pmt = per_trial(onsets.where(responding), "max")
+    incorrect = joined["hand"] != joined["stimulus"]
+    earlier = onsets < onsets.where(responding).groupby(joined["trial"]).transform("max")
+    corrected = pmt - per_trial(onsets.where(incorrect & earlier), "max")
+    letters = pd.Series(np.where(incorrect, "I", "C"), joined.index, dtype=object)
+    return pd.DataFrame(
+        {
+            "pmt": pmt,
+            "mt": np.round(trials["rt"] - pmt, 12),
+            "n_bursts": per_trial(onsets, "size").fillna(0).astype(int),
+            "sequence": per_trial(letters, "sum").fillna("").astype("str"),
+            "first_onset": per_trial(onsets, "min"),
+            "correction_time": corrected.where(trials["response"] == trials["stimulus"]).round(12),
+        }
+    )

@@ -1,0 +1,88 @@
+"""The `[exclusions]` table of a study file."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from emgdecomp.settings import Level, Levels, Settings
+
+
+def _spans(given: Any) -> Any:
+    spans = []
+    for item in given if isinstance(given, list | tuple) else [given]:
+        if isinstance(item, list | tuple):
+            item = "-".join(map(str, item))
+        found = re.fullmatch(r"\s*(\d+)\s*(?:[-\u2013:]\s*(\d+))?\s*", str(item))
+        if not found or not 1 <= int(found[1]) <= int(found[2] or found[1]):
+            raise ValueError(f'{item!r} names no trials. Write a number from 1, or "1-20".')
+        spans.append((int(found[1]), int(found[2] or found[1])))
+    return spans
+
+
+Spans = Annotated[
+    tuple[tuple[int, int], ...],
+    BeforeValidator(_spans, json_schema_input_type=int | str | list[int | str]),
+]
+
+
+class NamedTrials(Settings):
+    """Trials to leave out: those that meet every key given."""
+
+    numbers: Spans = ()
+    """Trial numbers from 1, and ranges such as "1-20"."""
+    participants: Levels = ()
+    """Whose trials; everyone's if left out."""
+    where: dict[str, Levels] = {}
+    """Levels of factors, such as `{ block = "practice" }`."""
+    reason: str = Field("listed in the study file", min_length=1)
+    """What `trials.csv` says of them."""
+
+    @model_validator(mode="after")
+    def _not_everything(self) -> Self:
+        if not self.numbers and not self.where:
+            raise ValueError("give 'numbers' or 'where'.")
+        return self
+
+
+class FastGuessSettings(Settings):
+    """The EWMA filter. Each participant is taken alone."""
+
+    on: Literal["pmt", "rt"] = "pmt"
+    """The time by which trials are sorted."""
+    by: Levels = ()
+    """Factors whose levels are filtered separately, such as a blocked speed instruction."""
+    weight: float = Field(0.01, gt=0, le=1)
+    """Weight of each new trial in the moving average of accuracy, which starts at 0.5."""
+    threshold: float = Field(0.55, gt=0.5, lt=1)
+    """The average at which guessing is taken to have ended."""
+
+
+class ExclusionSettings(Settings):
+    """Which trials no model is given. The defaults are those of Weindel et al."""
+
+    max_rt: float = Field(1.5, gt=0, le=60)
+    """Seconds after which a response is too slow."""
+    multiple_bursts: bool = True
+    """Whether to exclude trials with more than one burst."""
+    fast_guesses: FastGuessSettings | Literal[False] = FastGuessSettings()
+    """The filter's settings, or `false`."""
+    participants: Levels | dict[str, Level] = ()
+    """Names, or a table of name = "reason"."""
+    trials: tuple[NamedTrials, ...] = ()
+    """Trial numbers and ranges for everyone, or tables that say more."""
+
+    @field_validator("fast_guesses", mode="before", json_schema_input_type=FastGuessSettings | bool)
+    @classmethod
+    def _true_is_the_default(cls, given: Any) -> Any:
+        return {} if given is True else given
+
+    @field_validator(
+        "trials", mode="before", json_schema_input_type=list[NamedTrials | int | str] | int | str
+    )
+    @classmethod
+    def _as_tables(cls, given: Any) -> Any:
+        items = given if isinstance(given, list | tuple) else [given]
+        return [
+            item if isinstance(item, dict | NamedTrials) else {"numbers": [item]} for item in items
+        ]
