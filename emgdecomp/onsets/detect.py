@@ -6,9 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from emgdecomp.onsets import published
+from emgdecomp.errors import InputError
+from emgdecomp.onsets import adaptive, doubt, published
 from emgdecomp.onsets.filter import condition
+from emgdecomp.onsets.hand import Hand, prepare_hand
 from emgdecomp.onsets.settings import DetectionSettings
+
+LOWEST_RATE = 500
+LEAD_IN = 0.05
+"""Seconds of signal that a trial needs before its stimulus."""
+EVENT_COLUMNS = ["onset", "offset", "size", "baseline", "belief", "unsure"]
 
 
 @dataclass(frozen=True)
@@ -16,13 +23,17 @@ class Detection:
     """Times are seconds from the stimulus; sizes are RMS microvolts."""
 
     bursts: pd.DataFrame
+    """trial, hand, onset, offset, size: each burst that ends after the stimulus and begins before
+    the response."""
     trials: pd.DataFrame
+    """trial, doubt (0 to 1), problem ("" or why no onset can be trusted)."""
     quality: pd.DataFrame
+    """hand, baseline, mains, mains_frequency, burst, other_hand, snr_db, rise."""
 
 
 @dataclass(frozen=True)
 class Trace:
-    """Curves to draw, one value per sample. A burst is where `envelope` passes `threshold`."""
+    """Curves to draw, one value per sample. Activity is where `envelope` passes `threshold`."""
 
     signal: np.ndarray
     envelope: np.ndarray
@@ -33,27 +44,129 @@ class Trace:
 def detect_bursts(
     emg: Mapping[str, np.ndarray], rate: float, trials: pd.DataFrame, settings: DetectionSettings
 ) -> Detection:
-    rows, quality = [], []
-    for hand, raw in emg.items():
-        signal = condition(raw, rate, settings)
-        for trial, sample, rt in zip(trials["trial"], trials["sample"], trials["rt"], strict=True):
-            for first, last in published.find_bursts(signal, rate, sample, settings):
-                if last > sample and not (first - sample) / rate >= rt:
-                    size = signal[first : last + 1].std()
-                    rows.append(
-                        (trial, hand, (first - sample) / rate, (last - sample) / rate, size)
-                    )
-        quality.append({"hand": hand})
-    bursts = pd.DataFrame(rows, columns=["trial", "hand", "onset", "offset", "size"])
+    """Mark the bursts in each hand's unfiltered bipolar microvolts.
+
+    `trials` has `trial`, `sample` (of the stimulus), `rt` (NaN if there was no response) and
+    `response` (a key of `emg`).
+    """
+    _check(emg, rate)
+    trials = trials.reset_index(drop=True).astype({"rt": float})
+    trials["response"] = trials["response"].astype(object).where(trials["rt"].notna(), None)
+    spans = _spans(trials, rate, min(map(len, emg.values())))
+    hands = {}
+    for name, raw in emg.items():
+        own = (trials["response"] == name).to_numpy()
+        other = trials["rt"].notna().to_numpy() & ~own
+        hands[name] = prepare_hand(raw, rate, spans[own, 1], spans[other, 1], settings)
+
+    found, gradual = adaptive.find_events(hands, spans, settings)
+    events = _by_trial(found, spans)
+    bursts = events[events["belief"] > 0.5]
+    main = doubt.response_bursts(bursts, trials)
+    doubts = doubt.doubts(events, main, trials)
+    if settings.method == "published":
+        # The published method knows no doubt of its own; the adaptive one is its second opinion.
+        second_opinion, bursts = bursts, _published(emg, hands, rate, spans, settings)
+        doubts = (doubts + doubt.disagree(bursts, second_opinion, trials)) / 2
+        main = doubt.response_bursts(bursts, trials)
+    needed = spans - [LEAD_IN, 0]
+    live = np.all([hand.is_live(needed) for hand in hands.values()], axis=0)
+    problems = doubt.problems(main, trials, live)
+
+    numbers = trials["trial"].to_numpy()
+    bursts = bursts.assign(trial=numbers[bursts["row"]])
+    rise = "gradual" if gradual else "sudden"
     return Detection(
-        bursts.sort_values(["trial", "onset"], ignore_index=True),
-        pd.DataFrame({"trial": trials["trial"].to_numpy(), "doubt": 0.0, "problem": ""}),
-        pd.DataFrame(quality),
+        bursts[["trial", "hand", "onset", "offset", "size"]].reset_index(drop=True),
+        pd.DataFrame(
+            {"trial": numbers, "doubt": np.where(problems == "", doubts, 1), "problem": problems}
+        ),
+        pd.DataFrame([{"hand": n, **hand.quality(), "rise": rise} for n, hand in hands.items()]),
     )
 
 
 def trace(raw: np.ndarray, rate: float, stimulus: int, settings: DetectionSettings) -> Trace:
+    """What the detector compares, for an unfiltered window with a second either side of a trial.
+
+    The adaptive method whitens by this window alone, so its envelope is close to the one that
+    detection used, and not the same.
+    """
     signal = condition(raw, rate, settings)
-    baseline = signal[max(stimulus - round(published.BASELINE * rate), 0) : stimulus + 1]
-    threshold = np.full(len(signal), published.variance_threshold(baseline, settings))
-    return Trace(signal, np.abs(signal), threshold, published.integrated_profile(signal) / rate)
+    profile = published.integrated_profile(signal) / rate
+    if settings.method == "published":
+        level = published.variance_threshold(signal, rate, stimulus, settings)
+        return Trace(signal, np.abs(signal), np.full(len(signal), level), profile)
+    hand = prepare_hand(raw, rate, np.empty(0), np.empty(0), settings)
+    if (activity := hand.activity) is None:
+        return Trace(signal, np.zeros(len(signal)), np.zeros(len(signal)), profile)
+    frames = np.arange(len(signal)) // (hand.pooled * activity.step)
+    envelope = np.sqrt(activity.smoothed().clip(0)) * activity.baseline
+    threshold = settings.threshold * activity.baseline
+    return Trace(
+        signal, envelope.take(frames, mode="clip"), threshold.take(frames, mode="clip"), profile
+    )
+
+
+def _check(emg: Mapping[str, np.ndarray], rate: float) -> None:
+    if rate < LOWEST_RATE:
+        raise InputError(
+            f"The EMG is sampled at {rate:g} Hz, too slowly to time its onsets. Use the recording "
+            f"as it was before downsampling: at least {LOWEST_RATE} Hz."
+        )
+    for name, raw in emg.items():
+        if len(raw) < rate:
+            raise InputError(f"The EMG of '{name}' lasts under a second. Use the whole recording.")
+        if not (finite := np.isfinite(raw)).all():
+            raise InputError(
+                f"The EMG of '{name}' has missing values from {finite.argmin() / rate:.3f} s. Use "
+                "the recording as it was before stretches were blanked out."
+            )
+
+
+def _spans(trials: pd.DataFrame, rate: float, samples: int) -> np.ndarray:
+    """Each trial's stimulus and response in seconds. Without a response it lasts the paper's
+    window, or until the next stimulus or the end of the recording."""
+    start = trials["sample"].to_numpy(float) / rate
+    stops = np.sort(np.append(start, [(samples - 1) / rate, np.inf]))
+    waited = np.minimum(start + published.WINDOW, stops[np.searchsorted(stops, start, "right")])
+    return np.column_stack([start, np.where(trials["rt"].isna(), waited, start + trials["rt"])])
+
+
+def _by_trial(found: Mapping[str, pd.DataFrame], spans: np.ndarray) -> pd.DataFrame:
+    """Each event once for every trial that it touches, timed from that trial's stimulus."""
+    hands, rows, values = [], [np.empty(0, int)], [np.empty((0, len(EVENT_COLUMNS)))]
+    for name, events in found.items():
+        low = np.searchsorted(events["offset"], spans[:, 0], "right")
+        counts = np.maximum(np.searchsorted(events["onset"], spans[:, 1]) - low, 0)
+        row = np.repeat(np.arange(len(spans)), counts)
+        chosen = np.arange(len(row)) + (low - np.cumsum(counts) + counts)[row]
+        hands += [name] * len(row)
+        rows.append(row)
+        values.append(events[EVENT_COLUMNS].to_numpy()[chosen])
+    table = pd.DataFrame(np.vstack(values), columns=EVENT_COLUMNS)
+    table = table.assign(row=np.concatenate(rows), hand=pd.Series(hands, dtype="str"))
+    table[["onset", "offset"]] -= spans[table["row"], :1]
+    return table.sort_values(["row", "onset"], ignore_index=True)
+
+
+def _published(
+    emg: Mapping[str, np.ndarray],
+    hands: Mapping[str, Hand],
+    rate: float,
+    spans: np.ndarray,
+    settings: DetectionSettings,
+) -> pd.DataFrame:
+    rows = []
+    for name, raw in emg.items():
+        signal = condition(raw, rate, settings)
+        for row, (stimulus, end) in enumerate(np.rint(spans * rate).astype(int)):
+            if not 0 <= stimulus < len(signal):
+                continue
+            for first, last in published.find_bursts(signal, rate, stimulus, settings):
+                if last > stimulus and first < end:
+                    size = np.sqrt(np.mean(signal[first : last + 1] ** 2))
+                    times = (first - stimulus) / rate, (last - stimulus) / rate
+                    rows.append((row, name, *times, size, hands[name].baseline))
+    kinds = {"row": int, "hand": "str"} | dict.fromkeys(EVENT_COLUMNS[:4], float)
+    table = pd.DataFrame(rows, columns=list(kinds)).astype(kinds)
+    return table.sort_values(["row", "onset"], ignore_index=True)

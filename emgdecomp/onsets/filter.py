@@ -3,16 +3,25 @@
 import numpy as np
 from scipy.signal import butter, sosfilt
 
+from emgdecomp.onsets.mains import subtract_hum
 from emgdecomp.onsets.settings import DetectionSettings
 
 
 def condition(signal: np.ndarray, rate: float, settings: DetectionSettings) -> np.ndarray:
-    """High-pass a bipolar signal."""
-    return high_pass(signal, rate, settings.high_pass)
+    """High-pass a bipolar signal and, unless the method is the published one, remove the hum."""
+    filtered = high_pass(signal, rate, settings.high_pass)
+    if settings.method == "adaptive":
+        subtract_hum(filtered, rate)
+    return filtered
 
 
 def high_pass(signal: np.ndarray, rate: float, cutoff: float) -> np.ndarray:
     """Forward third-order Butterworth filter, started in its steady state."""
     sections = butter(3, cutoff, "highpass", fs=rate, output="sos")
     # A high-pass that has always seen the first value is at rest once that value is taken away.
-    return sosfilt(sections, signal - signal[0])
+    return sosfilt(sections, signal - signal[0]).astype(np.float32)
+
+
+def in_rows(values: np.ndarray, length: int) -> np.ndarray:
+    """Consecutive whole stretches of `length` values, as the rows of a view."""
+    return values[: len(values) // length * length].reshape(-1, length)

@@ -11,6 +11,7 @@ from emgdecomp.onsets.settings import DetectionSettings
 BASELINE = 0.15
 WINDOW = 1.5
 MIN_TIME_ABOVE = 0.0015
+MIN_GAP = 0.025
 SEARCH = 0.05
 
 
@@ -20,9 +21,11 @@ def integrated_profile(signal: np.ndarray) -> np.ndarray:
     return np.cumsum(rectified - rectified.mean())
 
 
-def variance_threshold(baseline: np.ndarray, settings: DetectionSettings) -> float:
-    rectified = np.abs(baseline)
-    return float(rectified.mean() + settings.threshold * rectified.std())
+def variance_threshold(
+    signal: np.ndarray, rate: float, stimulus: int, settings: DetectionSettings
+) -> float:
+    rectified = np.abs(signal[max(stimulus - round(BASELINE * rate), 0) : stimulus + 1])
+    return float(rectified.mean() + settings.published_threshold * rectified.std())
 
 
 def find_bursts(
@@ -31,9 +34,9 @@ def find_bursts(
     """The first and last sample of each burst in the window around one stimulus."""
     start = max(stimulus - round(BASELINE * rate), 0)
     window = signal[start : stimulus + round(WINDOW * rate)]
-    threshold = variance_threshold(signal[start : stimulus + 1], settings)
+    threshold = variance_threshold(signal, rate, stimulus, settings)
     above = np.flatnonzero(np.abs(window) > threshold)
-    groups = np.split(above, np.flatnonzero(np.diff(above) > settings.min_gap * rate) + 1)
+    groups = np.split(above, np.flatnonzero(np.diff(above) > MIN_GAP * rate) + 1)
     active = [(g[0], g[-1]) for g in groups if len(g) >= max(round(MIN_TIME_ABOVE * rate), 1)]
     reach = round(SEARCH * rate)
     bursts = []

@@ -17,9 +17,15 @@ class DetectionSettings(Settings):
     high_pass: float = Field(10.0, ge=1, le=100)
     """Cut-off in Hz of the forward third-order Butterworth filter."""
 
-    threshold: float = Field(3.5, ge=2, le=20)
-    """`published`: standard deviations above the mean of the rectified baseline. `adaptive`: how
-    many times the resting amplitude a burst must reach."""
+    threshold: float = Field(2.2, ge=1.5, le=20)
+    """`adaptive`: how many times the resting amplitude a burst must reach."""
 
-    min_gap: float = Field(0.025, ge=0.005, le=0.2)
-    """Seconds of rest that separate two bursts on one hand."""
+    rise: Literal["auto", "sudden", "gradual"] = "auto"
+    """`adaptive`: whether bursts begin with a first potential or swell from nothing, in which case
+    they are followed back into the noise. `auto` decides for each recording."""
+
+    published_threshold: float = Field(3.5, ge=1, le=50)
+    """`published`: standard deviations above the mean of the rectified baseline."""
+
+    min_gap: float = Field(0.02, ge=0.005, le=0.2)
+    """`adaptive`: seconds of rest that separate two bursts on one hand."""

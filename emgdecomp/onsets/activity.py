@@ -1,0 +1,113 @@
+"""The variance threshold of the adaptive method: where a muscle is more active than at rest."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.ndimage import percentile_filter, uniform_filter1d
+from scipy.signal import butter, sosfilt
+
+from emgdecomp.onsets.filter import in_rows
+from emgdecomp.onsets.whitening import lag_covariance, whitener, with_floor
+
+# Seconds.
+FRAME = 0.002
+BLOCK = 0.04
+SMOOTHING = 0.012
+NEAR = 0.6
+FAR = 4.0
+
+BAND = (50.0, 350.0)
+CLEARLY_ACTIVE = 25.0
+"""Blocks with this many times the power of the quiet ones within FAR are no part of a baseline."""
+EDGE = 0.6
+"""A stretch that passes the threshold reaches as far as this share of the threshold's power."""
+
+
+@dataclass(frozen=True)
+class Activity:
+    """One hand's power in frames of `step` samples. Ranges of frames leave out their `stop`."""
+
+    step: int
+    frame_rate: float
+    power: np.ndarray
+    """Power of the whitened signal in the EMG band, in units of the running baseline."""
+    baseline: np.ndarray
+    """The running baseline, in RMS microvolts."""
+    raw_power: np.ndarray
+    """Mean square of the signal before whitening."""
+
+    def smoothed(self, ceiling: float = np.inf) -> np.ndarray:
+        width = round(SMOOTHING * self.frame_rate)
+        return uniform_filter1d(np.minimum(self.power, ceiling), width)
+
+    def stretches(self, threshold: float) -> tuple[np.ndarray, np.ndarray]:
+        """The start and stop of each stretch whose amplitude passes the threshold."""
+        edge = EDGE * threshold**2
+        # Without a ceiling, smoothing would widen a large burst more than a small one.
+        inside = self.smoothed(ceiling=3 * edge) > edge
+        changes = np.flatnonzero(np.diff(inside, prepend=False, append=False))
+        passes = np.maximum.reduceat(np.append(self.smoothed(), 0), changes)[::2] > threshold**2
+        return changes[::2][passes], changes[1::2][passes]
+
+    def evidence(self, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+        """Power above the baseline, in baselines times seconds."""
+        return (self._profile[stop] - self._profile[start]) / self.frame_rate
+
+    def reach(self, start: np.ndarray, stop: np.ndarray, share: float | np.ndarray) -> np.ndarray:
+        """The frame by which a share of the evidence has passed."""
+        target = self._profile[start] + share * (self._profile[stop] - self._profile[start])
+        return np.clip(np.searchsorted(self._profile, target), start + 1, stop)
+
+    def size(self, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+        """RMS microvolts."""
+        return np.sqrt((self._raw_total[stop] - self._raw_total[start]) / (stop - start).clip(1))
+
+    def energy(self, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+        """Above the baseline, in squared microvolts times seconds."""
+        excess = self.size(start, stop) ** 2 - self.baseline[start] ** 2
+        return excess * (stop - start) / self.frame_rate
+
+    @cached_property
+    def _profile(self) -> np.ndarray:
+        return np.cumulative_sum(np.maximum(self.power - 1, 0), dtype=float, include_initial=True)
+
+    @cached_property
+    def _raw_total(self) -> np.ndarray:
+        return np.cumulative_sum(self.raw_power, dtype=float, include_initial=True)
+
+
+def measure_activity(signal: np.ndarray, rate: float, live: np.ndarray) -> Activity | None:
+    """None if the amplifier gave no signal to speak of; `live` marks the samples where it did."""
+    step = max(round(FRAME * rate), 1)
+    per_block = round(BLOCK * rate / step)
+    usable = np.flatnonzero(in_rows(live, step * per_block).all(axis=1))
+    if len(usable) < NEAR / BLOCK:
+        return None
+    raw_power = _mean_square(in_rows(signal, step))
+    raw_blocks = in_rows(raw_power, per_block).mean(axis=1)[usable]
+    resting = usable[raw_blocks <= 2 * np.quantile(raw_blocks, 0.6)]
+    sample = in_rows(signal, step * per_block)[resting[:: len(resting) // 1000 + 1]]
+    weights = whitener(with_floor(lag_covariance(sample).mean(axis=0)))
+    whitened = np.convolve(signal, weights[::-1].astype(np.float32))[: len(signal)]
+    power = _mean_square(in_rows(sosfilt(_band(rate), whitened), step))
+
+    block_power = in_rows(power, per_block).mean(axis=1)[usable]
+    calm = block_power <= CLEARLY_ACTIVE * percentile_filter(block_power, 25, round(FAR / BLOCK))
+    near = uniform_filter1d(percentile_filter(block_power[calm], 45, round(NEAR / BLOCK)), 5)
+    centres = (usable[calm] + 0.5) * per_block
+    baseline = np.interp(np.arange(len(power)), centres, near).astype(np.float32)
+    microvolts = np.median(raw_blocks[calm] / block_power[calm])
+    return Activity(step, rate / step, power / baseline, np.sqrt(microvolts * baseline), raw_power)
+
+
+def _band(rate: float) -> np.ndarray:
+    """Leaves out the slow swing after a burst, which would join it to the next. It cannot ring."""
+    sections = [butter(1, BAND[0], "highpass", fs=rate, output="sos")] * 2
+    if rate > 2.5 * BAND[1]:
+        sections.append(butter(1, BAND[1], fs=rate, output="sos"))
+    return np.vstack(sections).astype(np.float32)
+
+
+def _mean_square(rows: np.ndarray) -> np.ndarray:
+    return np.square(rows) @ np.full(rows.shape[1], 1 / rows.shape[1], rows.dtype)

@@ -1,0 +1,123 @@
+"""The default method: which stretches of activity are bursts, where they begin, and how surely."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from emgdecomp.onsets.activity import Activity
+from emgdecomp.onsets.changepoint import Beginnings, cut_beginnings, locate_onsets, rise_gradually
+from emgdecomp.onsets.doubt import above
+from emgdecomp.onsets.hand import Hand
+from emgdecomp.onsets.settings import DetectionSettings
+
+LONE_LENGTH = 0.014
+"""Seconds that hold nine tenths of one motor-unit potential."""
+BURST_LENGTH = 0.022
+"""Activity that lasts longer than this is more than one potential."""
+LONE_GAP = 0.008
+"""Seconds of rest that set a lone potential apart from the burst after it."""
+MIN_ENERGY = 0.00007
+"""Brief activity needs the energy of this many seconds of a response burst."""
+MIN_EVIDENCE = 0.08
+"""What a swell of tonic activity seldom reaches, in baselines times seconds."""
+SURE_EVIDENCE = 0.2
+"""By when a burst has surely begun."""
+FADED = 0.99
+"""A burst ends when this share of its evidence has passed, whatever its size."""
+
+
+def find_events(
+    hands: Mapping[str, Hand], spans: np.ndarray, settings: DetectionSettings
+) -> tuple[dict[str, pd.DataFrame], bool]:
+    """Each hand's activity within the trials, and whether bursts were taken to rise gradually.
+
+    `spans` has each trial's start and end in seconds. The tables are in time order, with `onset`
+    and `offset` in seconds, `size`, `baseline`, `belief` (over a half for a burst, rather than a
+    lone potential or noise) and `unsure` (the chance that the onset is misplaced).
+    """
+    events, beginnings = {}, {}
+    for name, hand in hands.items():
+        if hand.activity is not None:
+            events[name], cut = _segment(hand, hand.activity, spans, settings)
+            if cut is not None:
+                beginnings[name] = cut
+    gradual = settings.rise == "gradual" or (
+        settings.rise == "auto" and rise_gradually(list(beginnings.values()))
+    )
+    for name, cut in beginnings.items():
+        onsets, spread = locate_onsets(cut, gradual)
+        table = events[name]
+        bursts = table["belief"] > 0.5
+        table.loc[bursts, "onset"] = hands[name].seconds(onsets)
+        table.loc[bursts, "unsure"] = 1 - (1 - table.loc[bursts, "unsure"]) * (1 - spread)
+    return events, gradual
+
+
+def _segment(
+    hand: Hand, activity: Activity, spans: np.ndarray, settings: DetectionSettings
+) -> tuple[pd.DataFrame, Beginnings | None]:
+    """Join stretches of activity into events, judge them, and cut out the bursts' beginnings."""
+    step, frame_rate = activity.step, activity.frame_rate
+    starts, stops = activity.stretches(settings.threshold)
+    previous_stop = np.append(0, stops)[:-1]
+    pause = (starts - np.append(-np.inf, activity.reach(starts, stops, FADED))[:-1]) / frame_rate
+    opens = pause > settings.min_gap
+    event = np.cumsum(opens) - 1
+    first, last = starts[opens], stops[np.roll(opens, -1)]
+
+    following = np.searchsorted(np.sort(spans[:, 1]), first / frame_rate)
+    in_trial = last / frame_rate > np.append(np.sort(spans[:, 0]), np.inf)[following]
+    belief, lone_energy = _judge(activity, first, last, in_trial, hand.typical_burst)
+
+    # A lone potential that happens to fall just before a burst is not its beginning.
+    ahead = first[event], np.maximum(previous_stop, first[event])
+    slight = (activity.energy(*ahead) < lone_energy) | (activity.evidence(*ahead) < MIN_EVIDENCE)
+    slight &= activity.evidence(*ahead) < 0.1 * activity.evidence(first, last)[event]
+    leads = np.flatnonzero(opens | (slight & (starts - previous_stop > LONE_GAP * frame_rate)))
+    lead = leads[np.roll(opens[leads], -1)]
+    start, end = starts[lead], activity.reach(starts[lead], last, FADED)
+
+    # A pause near the limit, before the bulk of the burst, could have been read the other way.
+    close_call = 0.5 * np.exp(-2 * np.log(pause / settings.min_gap) ** 2)
+    close_call[starts > activity.reach(first, last, 0.5)[event]] = 0
+    table = pd.DataFrame(
+        {
+            "onset": hand.seconds(start * step),
+            "offset": hand.seconds(end * step),
+            "size": activity.size(start, end),
+            "baseline": activity.baseline[start],
+            "belief": belief,
+            "unsure": np.maximum.reduceat(close_call, np.flatnonzero(opens)),
+        }
+    )[in_trial]
+
+    is_burst = belief > 0.5
+    wanted = in_trial & is_burst
+    if not wanted.any():
+        return table, None
+    share = SURE_EVIDENCE / np.maximum(activity.evidence(start, last), 5 * SURE_EVIDENCE)
+    guesses = activity.reach(start, last, share)[wanted]
+    earliest = previous_stop[lead][wanted] + round(LONE_GAP / 2 * frame_rate)
+    edges = np.column_stack([first, last])[is_burst].ravel() * step
+    lengths = np.diff(edges, prepend=0, append=len(hand.signal))
+    resting = np.flatnonzero(np.repeat(np.arange(len(lengths)) % 2 == 0, lengths) & hand.live)
+    return table, cut_beginnings(hand.signal, hand.rate, guesses * step, earliest * step, resting)
+
+
+def _judge(
+    activity: Activity, first: np.ndarray, last: np.ndarray, in_trial: np.ndarray, typical: float
+) -> tuple[np.ndarray, float]:
+    """The belief that each event is a burst, and the energy that a lone potential may have."""
+    energy = activity.energy(first, last)
+    frames = activity.reach(first, last, 0.95) - activity.reach(first, last, 0.05)
+    length = frames / activity.frame_rate
+    least = MIN_ENERGY * typical**2
+    # Brief potentials between the trials show how large this muscle's lone potentials are.
+    idle = energy[~in_trial & (length < LONE_LENGTH)]
+    lone = max(least, 3 * float(np.quantile(idle, 0.75))) if len(idle) >= 5 else least
+
+    not_lone = np.maximum(above(energy, lone, 3), above(length, LONE_LENGTH, 12))
+    large = np.minimum(above(energy, least, 3), not_lone)
+    not_noise = above(activity.evidence(first, last), MIN_EVIDENCE, 4)
+    return np.minimum(not_noise, np.maximum(large, above(length, BURST_LENGTH, 12))), lone

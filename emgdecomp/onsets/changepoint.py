@@ -1,0 +1,193 @@
+"""The most credible moment at which rest turns into a burst.
+
+Rest is an autoregressive process, fitted just before each burst. A burst adds the spectrum of the
+recording's bursts at one of several levels, between which it moves as a Markov chain. A sudden
+burst steps up to its first level, as with a first motor-unit potential. A gradual one swells from
+nothing along a parabola, which is followed back into the noise.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from emgdecomp.onsets.whitening import ORDER, lag_covariance, whitener, with_floor
+
+# Seconds. Onsets are sought from BEFORE the guess to AFTER it, on the evidence up to FOLLOW later.
+TICK = 0.001
+BEFORE = 0.07
+AFTER = 0.006
+FOLLOW = 0.034
+REST = 0.2
+REST_MARGIN = 0.025
+TOLERANCE = 0.008
+
+LEVELS = 3.0 ** np.arange(-2, 10)
+"""Power that a burst adds, after whitening, in units of the resting power."""
+LOWEST_HELD = 2
+"""A burst only passes through the levels below this one, on its way up."""
+CHANGES_PER_SECOND = 120
+UP, DOWN = 0.5, 0.15
+
+# A rise is the seconds after the onset at which it leaves each of the lower levels.
+_EDGES = np.sqrt(LEVELS[:7] * LEVELS[1:8])
+PARABOLAS = [t * _EDGES**0.25 for t in np.geomspace(0.004, 0.03, 8)]
+LINES = [t * _EDGES**0.5 for t in np.geomspace(0.0007, 0.0075, 7)]
+RECRUITMENTS = [
+    t * np.log(np.maximum(_EDGES / first, 1))
+    for first in _EDGES[1:5]
+    for t in (0.002, 0.004, 0.008)
+]
+STEPS = 5
+
+PRIOR_BURSTS = 3.0
+CHUNK = 256
+
+
+@dataclass(frozen=True)
+class Beginnings:
+    """The signal around the first part of each of one hand's bursts."""
+
+    rate: float
+    starts: np.ndarray
+    """The first sample at which each onset is sought."""
+    earliest: np.ndarray
+    windows: np.ndarray
+    rest: np.ndarray
+    spectrum: np.ndarray
+
+    @property
+    def tick(self) -> int:
+        return _tick(self.rate)
+
+
+def cut_beginnings(
+    signal: np.ndarray, rate: float, guesses: np.ndarray, earliest: np.ndarray, resting: np.ndarray
+) -> Beginnings:
+    """Each onset lies near its guess and not before `earliest`. `resting` lists samples at rest."""
+    before, length = (_ticks(s, rate) * _tick(rate) for s in (BEFORE, BEFORE + AFTER + FOLLOW))
+    starts = guesses - before
+    windows = signal.take(starts[:, None] + np.arange(-ORDER, length), mode="clip")
+    active = lag_covariance(windows[:, before:])
+
+    count = round(REST * rate)
+    latest = np.maximum(np.searchsorted(resting, guesses - round(REST_MARGIN * rate)), count)
+    rest = np.empty_like(active)
+    for chunk in _chunks(len(guesses)):
+        samples = resting.take(latest[chunk, None] + np.arange(-count, 0), mode="clip")
+        lagged = sliding_window_view(signal, ORDER + 1)[np.maximum(samples - ORDER, 0)]
+        rest[chunk] = lagged.transpose(0, 2, 1) @ lagged / count
+    spectrum = (active / np.trace(active, axis1=1, axis2=2)[:, None, None]).mean(axis=0)
+    return Beginnings(rate, starts, earliest, windows, with_floor(rest), spectrum)
+
+
+def rise_gradually(hands: Sequence[Beginnings]) -> bool:
+    """Whether parabolas clearly explain the bursts better than lines and recruitment do.
+
+    This is decided once for a recording, because one burst cannot show what lies under the noise.
+    """
+    advantages = []
+    for hand in hands:
+        sample = slice(None, None, len(hand.starts) // CHUNK + 1)
+        likelihood = _likelihood(hand, sample, PARABOLAS + LINES + RECRUITMENTS).sum(axis=1)
+        steps, *families = np.split(likelihood, np.cumsum([STEPS, len(PARABOLAS), len(LINES)]))
+        kinds = [np.vstack([steps, family]) for family in families]
+        parabola, line, recruitment = (np.log(_shares(kind) @ kind) for kind in kinds)
+        advantages.extend(parabola - (line + recruitment) / 2)
+    n = len(advantages)
+    return n >= 20 and bool(np.mean(advantages) > max(2 * np.std(advantages) / np.sqrt(n), 0.05))
+
+
+def locate_onsets(hand: Beginnings, gradual: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Each onset in samples, and the probability that it is out by more than TOLERANCE."""
+    rises = PARABOLAS if gradual else []
+    likelihood = np.dstack([_likelihood(hand, part, rises) for part in _chunks(len(hand.starts))])
+    posterior = np.tensordot(_shares(likelihood.sum(axis=1)), likelihood, 1)
+    posterior /= posterior.sum(axis=0)
+    times = hand.starts + hand.tick * np.arange(len(posterior))[:, None]
+    onsets = (posterior * times).sum(axis=0)
+    return onsets, (posterior * (np.abs(times - onsets) > TOLERANCE * hand.rate)).sum(axis=0)
+
+
+def _tick(rate: float) -> int:
+    return max(round(TICK * rate), 1)
+
+
+def _ticks(seconds: float, rate: float) -> int:
+    return round(seconds * rate / _tick(rate))
+
+
+def _chunks(count: int) -> Iterator[slice]:
+    return (slice(at, at + CHUNK) for at in range(0, count, CHUNK))
+
+
+def _likelihood(hand: Beginnings, bursts: slice, rises: list[np.ndarray]) -> np.ndarray:
+    """By kind of beginning (the steps, then `rises`), onset tick and burst; each burst's top is 1."""
+    scores = _level_scores(hand.windows[bursts], hand.rest[bursts], hand.spectrum, hand.tick)
+    seconds = hand.tick / hand.rate
+    onward = _onward(scores[LOWEST_HELD:], seconds)
+    candidates = np.arange(_ticks(BEFORE + AFTER, hand.rate))
+    steps = onward[:, : len(candidates)]
+    kinds = [*steps[: STEPS - 1], steps[STEPS - 1 :].max(axis=0)]
+    if rises:
+        total = np.cumulative_sum(scores, axis=1, include_initial=True)
+    for rise in rises:
+        ends = np.rint(np.append(0, rise) / seconds).astype(int)
+        bounds = np.minimum(candidates + ends[:, None], scores.shape[1])
+        passed = [total[k, bounds[k + 1]] - total[k, bounds[k]] for k in range(len(rise))]
+        # The rise hands over to the chain at one of its last two levels.
+        exits = [sum(passed[:k]) + onward[k - LOWEST_HELD, bounds[k]] for k in (6, 7)]
+        kinds.append(np.maximum(*exits))
+    evidence = np.array(kinds)
+    times = hand.starts[bursts] + hand.tick * candidates[:, None]
+    evidence[:, times < np.minimum(hand.earliest[bursts], times[-1])] = -np.inf
+    return _relative(evidence, evidence.max(axis=(0, 1)))
+
+
+def _relative(scores: np.ndarray, best: np.ndarray) -> np.ndarray:
+    return np.exp(np.maximum(scores - best, -60))
+
+
+def _level_scores(
+    windows: np.ndarray, rest: np.ndarray, spectrum: np.ndarray, tick: int
+) -> np.ndarray:
+    """Log likelihood of each level over that of rest, by level, tick and burst."""
+    at_rest = whitener(rest)
+    unit = spectrum / ((at_rest @ spectrum) * at_rest).sum(axis=1)[:, None, None]
+    active = whitener(rest[:, None] + LEVELS[:, None, None] * unit[:, None])
+    filters = np.concatenate([at_rest[:, None], active], axis=1).astype(np.float32)
+    lagged = np.ascontiguousarray(sliding_window_view(windows, windows.shape[1] - ORDER, axis=1))
+    squares = np.square(filters @ lagged)
+    scores = tick * np.log(filters[..., -1:]) - sum(squares[..., i::tick] for i in range(tick)) / 2
+    return np.ascontiguousarray((scores[:, 1:] - scores[:, :1]).transpose(1, 2, 0), float)
+
+
+def _onward(scores: np.ndarray, seconds_per_tick: float) -> np.ndarray:
+    """The backward pass: log likelihood of all from a tick on, given the level at that tick."""
+    levels, ticks, bursts = scores.shape
+    jump = np.arange(levels) - np.arange(levels)[:, None]
+    moves = np.where(jump > 0, UP, DOWN) ** np.abs(jump) * (jump != 0)
+    moves *= CHANGES_PER_SECOND * seconds_per_tick
+    moves += np.diag(1 - moves.sum(axis=1))
+    best = scores.max(axis=0)
+    chances = _relative(scores, best)
+    onward = np.ones((levels, ticks + 1, bursts))
+    scale = np.ones((ticks + 1, bursts))
+    for at in reversed(range(ticks)):
+        step = chances[:, at] * (moves @ onward[:, at + 1])
+        scale[at] = step.sum(axis=0)
+        onward[:, at] = step / scale[at]
+    gained = np.log(scale)
+    gained[:-1] += best
+    return np.log(onward) + gained[::-1].cumsum(axis=0)[::-1]
+
+
+def _shares(likelihood: np.ndarray) -> np.ndarray:
+    """How common each kind of beginning is among the bursts, by expectation-maximisation."""
+    kinds = len(likelihood)
+    shares = np.full(kinds, 1 / kinds)
+    for _ in range(50):
+        counts = shares * (likelihood @ (1 / (shares @ likelihood))) + PRIOR_BURSTS / kinds
+        shares = counts / counts.sum()
+    return shares

@@ -1,0 +1,82 @@
+"""One hand's signal, made ready for the adaptive method, and the figures of its quality."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from emgdecomp.onsets.activity import Activity, measure_activity
+from emgdecomp.onsets.filter import high_pass, in_rows
+from emgdecomp.onsets.mains import Hum, subtract_hum
+from emgdecomp.onsets.settings import DetectionSettings
+
+WORKING_RATE = 2048
+"""Surface EMG lies below 500 Hz, so faster recordings are averaged down to about this rate."""
+FLAT = 0.04
+"""Seconds without any change that mean a dead or saturated amplifier."""
+PRESS = 0.1
+"""Seconds before a response over which the size of its burst is taken."""
+
+
+@dataclass(frozen=True)
+class Hand:
+    signal: np.ndarray
+    rate: float
+    pooled: int
+    """How many recorded samples make one of `signal`."""
+    live: np.ndarray
+    hum: Hum
+    activity: Activity | None
+    burst: float
+    """Median RMS before this hand's responses; NaN if it gave none."""
+    other_hand: float
+    """The same before the other hand's responses."""
+    baseline: float
+
+    @property
+    def typical_burst(self) -> float:
+        """A hand that never responds is taken to have bursts 40 dB above its baseline."""
+        return 100 * self.baseline if np.isnan(self.burst) else self.burst
+
+    def seconds(self, samples: np.ndarray) -> np.ndarray:
+        return (samples + (self.pooled - 1) / (2 * self.pooled)) / self.rate
+
+    def is_live(self, spans: np.ndarray) -> np.ndarray:
+        """Whether there is a signal all through each span of seconds."""
+        dead = np.concatenate([[-1], np.flatnonzero(~self.live), [len(self.live)]])
+        start, stop = np.searchsorted(dead, spans.T * self.rate)
+        return (start == stop) & (start < len(dead)) & (self.activity is not None)
+
+    def quality(self) -> dict[str, float]:
+        return {
+            "baseline": self.baseline,
+            "mains": self.hum.size,
+            "mains_frequency": self.hum.frequency,
+            "burst": self.burst,
+            "other_hand": self.other_hand,
+            "snr_db": 20 * np.log10(self.burst / self.baseline) if self.burst > 0 else np.nan,
+        }
+
+
+def prepare_hand(
+    raw: np.ndarray, rate: float, own: np.ndarray, other: np.ndarray, settings: DetectionSettings
+) -> Hand:
+    """`own` and `other` are the seconds at which this hand and the other one responded."""
+    pooled = max(round(rate / WORKING_RATE), 1)
+    if pooled > 1:
+        raw, rate = in_rows(raw, pooled) @ np.full(pooled, 1 / pooled), rate / pooled
+    rows = in_rows(raw, round(FLAT * rate))
+    live = np.ones(len(raw), bool)
+    in_rows(live, rows.shape[1])[(rows == rows[:, :1]).all(axis=1)] = False
+    signal = high_pass(raw, rate, settings.high_pass)
+    hum = subtract_hum(signal, rate)
+    activity = measure_activity(signal, rate, live)
+
+    def size_before(responses: np.ndarray) -> float:
+        samples = (responses * rate).astype(int)[:, None] + np.arange(-round(PRESS * rate), 0)
+        sizes = signal.take(samples, mode="clip").std(axis=1)
+        return float(np.median(sizes)) if len(sizes) else np.nan
+
+    baseline = np.nan if activity is None else float(np.median(activity.baseline[::20]))
+    return Hand(
+        signal, rate, pooled, live, hum, activity, size_before(own), size_before(other), baseline
+    )
