@@ -175,7 +175,7 @@ def _one_sequence(
     named = trials["stimulus"].str.lower().map(hands)
     for level in trials["stimulus"][named.isna() & (trials["problem"] == "")]:
         raise InputError(
-            f"{logs[0]}: the stimulus '{level}' names no response. {suggest(level, study.responses)}"
+            f"{logs[0]}: the stimulus '{level}' names no response. " + suggest(level, hands)
         )
     return trials.assign(stimulus=named.fillna("").astype("str"))
 
@@ -214,7 +214,14 @@ def _from_markers(study: Study, trials: pd.DataFrame, markers: Markers, path: Pa
     for note in notes:
         notice(note)
     quality = pd.DataFrame({"hand": list(study.responses)})
-    return Marks(trials.assign(doubt=0.0, onset_problem=""), bursts, quality)
+    trials = trials.assign(doubt=trials.get("doubt", 0.0), onset_problem="")
+    if borrowed := trials["trial"][trials["doubt"] > 0].tolist():
+        notice(
+            f"{path}: in the segments of trials {borrowed}, the only response comes after the next "
+            "stimulus, so it is probably the next trial's. They are read as exported, with a doubt "
+            "of 1. To leave them out, list them in 'exclusions.trials'."
+        )
+    return Marks(trials, bursts, quality)
 
 
 def _tell(source: str, notes: list[str]) -> None:

@@ -78,9 +78,9 @@ class Study(Settings):
     participants: ParticipantSettings = ParticipantSettings()
     detection: DetectionSettings = DetectionSettings()
     exclusions: ExclusionSettings = ExclusionSettings()
-    factors: dict[str, Factor] = {}
+    factors: dict[str, Factor] = Field(default_factory=dict)
     """Units of numeric factors, by column."""
-    analyses: dict[str, Analysis] = {}
+    analyses: dict[str, Analysis] = Field(default_factory=dict)
     """The fits, by name."""
     seed: int = Field(0, ge=0, lt=2**32)
     """Seeds every fit."""

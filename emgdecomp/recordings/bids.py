@@ -17,17 +17,18 @@ _RECORDING = re.compile(
 
 def recordings(root: Path, task: str | None) -> dict[str, list[Path]]:
     """Each subject's recordings of one task, over sessions and runs."""
-    paths = [*root.glob("sub-*/*/sub-*"), *root.glob("sub-*/ses-*/*/sub-*")]
-    named = [(path, found) for path in paths if (found := _RECORDING.fullmatch(path.name))]
-    tasks = sorted({found[2] for _, found in named})
-    if not tasks:
+    named = _named(root)
+    choices = sorted({found[2] for _, found in named})
+    if not choices:
         raise InputError(
             f"{root} is a folder, but no BIDS root with EMG or EEG recordings. Give "
             "'recordings.files' as a pattern, such as \"data/{participant}.bdf\"."
         )
-    if task not in tasks and (task or len(tasks) > 1):
-        raise InputError(f"{root}: name a task in 'recordings.task'. {suggest(task or '', tasks)}")
-    named = [(path, found) for path, found in named if found[2] == (task or tasks[0])]
+    if task not in choices and (task or len(choices) > 1):
+        raise InputError(
+            f"{root}: name a task in 'recordings.task'. {suggest(task or '', choices)}"
+        )
+    named = [(path, found) for path, found in named if found[2] == (task or choices[0])]
     # EEG recorded beside the EMG shows the same trials again.
     kinds = {found[3] for _, found in named}
     kind = next(kind for kind in ("emg", "eeg", "ieeg", "meg") if kind in kinds)
@@ -36,6 +37,15 @@ def recordings(root: Path, task: str | None) -> dict[str, list[Path]]:
         if found[3] == kind and not re.search(r"_split-(?!0*1_)", path.name):
             by_subject[found[1]].append(path)
     return by_subject
+
+
+def tasks(root: Path) -> list[str]:
+    return sorted({found[2] for _, found in _named(root)})
+
+
+def _named(root: Path) -> list[tuple[Path, re.Match[str]]]:
+    paths = [*root.glob("sub-*/*/sub-*"), *root.glob("sub-*/ses-*/*/sub-*")]
+    return [(path, found) for path in paths if (found := _RECORDING.fullmatch(path.name))]
 
 
 def events_file(recording: Path) -> Path | None:

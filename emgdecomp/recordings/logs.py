@@ -88,7 +88,8 @@ def _eprime_frames(text: str) -> pd.DataFrame:
             r"(?s)Level: (\d+)\s*\*\*\* LogFrame Start \*\*\*(.*?)\*\*\* LogFrame End", text
         )
     ]
-    rows, around = [], {}
+    rows = []
+    around: dict[int, dict[str, str]] = {}
     for index, (level, values) in reversed(list(enumerate(frames))):
         around = {outer: held for outer, held in around.items() if outer < level} | {level: values}
         if index == 0 or frames[index - 1][0] <= level:
@@ -103,7 +104,7 @@ def _keys(
     stimuli: StimulusSettings,
     source: str,
 ) -> tuple[pd.Series, pd.Series]:
-    """What both accounts know of each stimulus: its code, or else the factors that it stands for."""
+    """What both accounts know of each stimulus: its code, or else its factors."""
     if settings.log_code:
         return trials["code"], log[require_column(log, [settings.log_code], source)].map(code_text)
     codes = set(trials["code"])

@@ -20,18 +20,20 @@ _SAME_TIME_S = 0.005
 
 
 def marked_run(markers: Markers, book: Codebook, delay: float, path: Path) -> Run:
-    """The trials that the markers themselves hold."""
+    """The trials that the markers hold. `doubt` is 1 if the response follows another stimulus."""
     triggers = with_codes(markers.events, book, path)
-    breaks = markers.breaks
-    if len(markers.zeros):
-        # A segment often ends with the next trial's stimulus, which ends this trial and no more.
-        repeated = triggers["code"].isin(book.stimuli) & ~triggers["time"].isin(markers.zeros)
-        breaks = np.r_[breaks, triggers["time"][repeated]]
-        triggers = triggers[~repeated]
-    trials = find_trials(triggers, book, breaks)
+    # A segment is one trial, though it often ends with the next trial's stimulus.
+    repeated = triggers["code"].isin(book.stimuli) & ~triggers["time"].isin(markers.zeros)
+    repeated &= len(markers.zeros) > 0
+    repeats = triggers["time"][repeated].to_numpy()
+    trials = find_trials(triggers[~repeated], book, markers.breaks)
+    following = np.r_[repeats, np.inf][np.searchsorted(repeats, trials["time"], "right")]
+    trials["doubt"] = (following < trials["time"] + trials["rt"]).astype(float)
     trials = on_screen(trials, np.full(len(trials), delay), markers.rate or _RATE_OF_BARE_TIMES)
     fingerprint = hashlib.sha256(trials["trigger"].to_numpy("<i8").tobytes()).hexdigest()[:16]
-    return Run(trials.assign(recording=fingerprint), triggers)
+    segments = np.searchsorted(markers.breaks, triggers["time"], "right")
+    surplus = repeated.groupby(segments).cummax()
+    return Run(trials.assign(recording=fingerprint), triggers[~surplus])
 
 
 def place_in_markers(
@@ -86,7 +88,7 @@ def marked_bursts(
     last = trials["rt"].fillna(np.minimum(trials["end"] - shown, WINDOW_S)).to_numpy()
     frames = []
     for hand in responses if len(trials) else ():
-        own = onsets[onsets["hand"] == hand].sort_values("time").drop_duplicates("time")
+        own = onsets[onsets["hand"] == hand].sort_values("time")
         starts = own["time"].to_numpy()
         stops = np.r_[np.sort(offsets["time"][offsets["hand"] == hand]), np.inf]
         stops = stops[np.searchsorted(stops, starts, "right")]

@@ -56,7 +56,7 @@ class MneRecording(Recording):
         return int(self._raw.n_times)
 
     def read(self, channels: Sequence[str], start: int, stop: int) -> np.ndarray:
-        # BrainVision channels are typed `misc` and lose their unit, though MNE scales them to volts.
+        # MNE scales BrainVision channels to volts even where it types them `misc`.
         units = [self._raw._orig_units.get(channel) or "V" for channel in channels]
         scales = [[1e6 if unit.upper().endswith("V") or unit == "n/a" else 1] for unit in units]
         return (self._data(channels, start, stop) * scales).astype(np.float32)

@@ -26,7 +26,7 @@ class RecordingSettings(Settings):
     """Where the input is. Paths are relative to the study file."""
 
     files: str | None = None
-    """Pattern with `{participant}` and optionally `{run}` and `*`, or the root of a BIDS data set."""
+    """Pattern with `{participant}` and optionally `{run}` and `*`, or a BIDS root."""
     task: str | None = None
     """The BIDS task to read, where the data set has several."""
     triggers: str | None = None
@@ -98,7 +98,7 @@ class ResponseSettings(Settings):
 class StimulusSettings(Settings):
     """What each stimulus trigger means."""
 
-    codes: dict[Code, dict[str, Level]] = {}
+    codes: dict[Code, dict[str, Level]] = Field(default_factory=dict)
     """Each code's `stimulus` (the name of the correct response) and factors."""
     table: str | None = None
     """The same as a table with a `code` column."""

@@ -33,7 +33,7 @@ class NamedTrials(Settings):
     """Trial numbers from 1, and ranges such as "1-20"."""
     participants: Levels = ()
     """Whose trials; everyone's if left out."""
-    where: dict[str, Levels] = {}
+    where: dict[str, Levels] = Field(default_factory=dict)
     """Levels of factors, such as `{ block = "practice" }`."""
     reason: str = Field("listed in the study file", min_length=1)
     """What `trials.csv` says of them."""
@@ -52,16 +52,16 @@ class FastGuessSettings(Settings):
     """The time by which trials are sorted."""
     by: Levels = ()
     """Factors whose levels are filtered separately, such as a blocked speed instruction."""
-    weight: float = Field(0.01, gt=0, le=1)
+    weight: float = Field(default=0.01, gt=0, le=1)
     """Weight of each new trial in the moving average of accuracy, which starts at 0.5."""
-    threshold: float = Field(0.55, gt=0.5, lt=1)
+    threshold: float = Field(default=0.55, gt=0.5, lt=1)
     """The average at which guessing is taken to have ended."""
 
 
 class ExclusionSettings(Settings):
     """Which trials no model is given. The defaults are those of Weindel et al."""
 
-    max_rt: float = Field(1.5, gt=0, le=60)
+    max_rt: float = Field(default=1.5, gt=0, le=60)
     """Seconds after which a response is too slow."""
     multiple_bursts: bool = True
     """Whether to exclude trials with more than one burst."""
