@@ -1,0 +1,1 @@
+"""Formulas to designs, and every kind of model behind one `fit`."""

@@ -1,0 +1,1 @@
+"""From fits to tables: coefficients, cells, effects, comparisons and criteria."""

@@ -1,0 +1,1 @@
+"""D*M: decision parameters with a non-parametric non-decision time."""

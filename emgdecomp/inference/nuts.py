@@ -1,0 +1,143 @@
+"""Running nutpie's chains until they have converged or a cap is reached."""
+
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import nutpie
+import xarray as xr
+from numpy.typing import NDArray
+from nutpie.compiled_pyfunc import from_pyfunc
+from threadpoolctl import threadpool_limits
+
+from emgdecomp.inference.diagnostics import convergence
+from emgdecomp.inference.settings import SamplerSettings
+from emgdecomp.progress import progress_bar
+
+type Vector = NDArray[np.float64]
+
+STATISTICS = ("diverging", "energy", "n_steps", "step_size", "depth", "logp")
+STRICTER_TARGETS = (0.95, 0.99)
+
+
+@dataclass(frozen=True)
+class Target:
+    """A posterior, in coordinates in which it is close to a standard normal.
+
+    The functions are called from several threads at once.
+    """
+
+    size: int
+    logp_and_gradient: Callable[[Vector], tuple[float, Vector]]
+    expand: Callable[[Vector], Vector]
+    """From those coordinates to the values worth keeping."""
+    population: Callable[[Vector], Mapping[str, Vector]]
+    """From kept values, (chain, draw, value), to the named (chain, draw) that must converge."""
+
+
+@dataclass(frozen=True)
+class Samples:
+    values: Vector
+    """Shaped (chain, draw, value)."""
+    statistics: xr.Dataset
+    """ArviZ's `sample_stats`."""
+    info: dict[str, Any]
+
+
+def sample(
+    target: Target, settings: SamplerSettings, seed: int, threads: int, label: str
+) -> Samples:
+    """The draws depend on the seed, and not on the number of threads."""
+    rng = np.random.default_rng(seed)
+    stricter = [rate for rate in STRICTER_TARGETS if rate > settings.target_accept]
+    accept = settings.target_accept
+    starts = rng.standard_normal((settings.chains, target.size))
+    kept: dict[str, NDArray[Any]] = {}
+    draws = min(settings.draws, settings.max_draws)
+    while True:
+        seeds = rng.integers(1, 2**31, settings.chains)
+        new = _run_chains(target, starts, seeds, settings.tune, draws, accept, threads, label)
+        starts = new.pop("position")[:, -1]
+        if new["diverging"].any() and stricter:
+            # Steps were too long for some region, so no draw so far can be trusted.
+            accept, kept = stricter.pop(0), {}
+            draws = min(settings.draws, settings.max_draws)
+            continue
+        kept = {name: np.hstack([kept[name], x]) if kept else x for name, x in new.items()}
+        info = convergence(target.population(kept["values"]), kept["diverging"].sum())
+        total = kept["values"].shape[1]
+        if info["converged"] or info["divergences"] or total >= settings.max_draws:
+            break
+        draws = min(max(settings.draws, total // 2), settings.max_draws - total)
+    statistics = xr.Dataset({name: (("chain", "draw"), kept[name]) for name in STATISTICS})
+    used = {"chains": settings.chains, "draws": total, "tune": settings.tune}
+    return Samples(kept["values"], statistics, info | used | {"target_accept": accept})
+
+
+def _run_chains(
+    target: Target,
+    starts: Vector,
+    seeds: NDArray[np.int64],
+    tune: int,
+    draws: int,
+    accept: float,
+    threads: int,
+    label: str,
+) -> dict[str, NDArray[Any]]:
+    """One nutpie run a chain, since it cannot be told where each of several chains starts."""
+    abandoned = threading.Event()
+    done = [0] * len(starts)
+    n_values = len(target.expand(starts[0]))
+
+    def logp(position: Vector) -> tuple[float, Vector]:
+        if abandoned.is_set():
+            raise RuntimeError("sampling was interrupted")
+        return target.logp_and_gradient(position)
+
+    def run(chain: int) -> dict[str, NDArray[Any]]:
+        def expand(position: Vector) -> dict[str, Vector]:
+            done[chain] += 1
+            show(sum(done))
+            return {"position": position.copy(), "values": target.expand(position)}
+
+        compiled = from_pyfunc(
+            target.size,
+            lambda: logp,
+            lambda *_: expand,
+            [np.dtype(float)] * 2,
+            [(target.size,), (n_values,)],
+            ["position", "values"],
+            make_initial_point_fn=_shrinking(starts[chain]),
+        )
+        trace = nutpie.sample(
+            compiled,
+            draws=draws,
+            tune=tune,
+            chains=1,
+            seed=int(seeds[chain]),
+            target_accept=accept,
+            save_warmup=False,
+            progress_bar=False,
+        )
+        found = {**trace["posterior"].data_vars, **trace["sample_stats"].data_vars}
+        return {name: found[name].to_numpy()[0] for name in ("position", "values", *STATISTICS)}
+
+    with (
+        progress_bar(label, len(starts) * (tune + draws)) as show,
+        threadpool_limits(1),
+        ThreadPoolExecutor(min(threads, len(starts))) as pool,
+    ):
+        try:
+            chains = list(pool.map(run, range(len(starts))))
+        finally:
+            abandoned.set()
+    return {name: np.stack([chain[name] for chain in chains]) for name in chains[0]}
+
+
+def _shrinking(start: Vector) -> Callable[[int], Vector]:
+    """Each time that nutpie refuses a starting point, offer one nearer the centre."""
+    attempts = iter(range(10_000))
+    return lambda _: start * 0.7 ** next(attempts)

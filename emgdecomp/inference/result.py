@@ -1,0 +1,67 @@
+"""What every kind of fit returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from emgdecomp.inference.design import Design, build_designs
+from emgdecomp.inference.settings import Model
+
+INVERSE_LINKS: dict[str, Callable[[Any], Any]] = {
+    "identity": lambda value: value,
+    "log": np.exp,
+    "logit": expit,
+}
+
+
+@dataclass
+class Fit:
+    model: Model
+    outcome: str
+    trials: pd.DataFrame
+    """The trials that were fitted."""
+    data: xr.DataTree
+    """ArviZ data. `Design` and `Group` name the variables of its `posterior`."""
+    info: dict[str, Any]
+    """The content of fit.json. A backend gives at least `converged`, `divergences`, `problems`
+    (why it has not converged, in plain words), `links` (parameter to a key of `INVERSE_LINKS`),
+    `interval` (what kind of interval the draws give) and `markov_chains` (False where R-hat and
+    effective sample size do not apply)."""
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    """Further tables of this kind of fit, each stored as NAME.csv."""
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.info["converged"])
+
+    @cached_property
+    def designs(self) -> dict[str, Design]:
+        return build_designs(self.model.free_formulas(), self.model.coding, self.trials)
+
+    def draws(self, variable: str) -> NDArray[np.float64]:
+        """Shaped (chain, draw, ...)."""
+        return self.data["posterior"][variable].to_numpy()
+
+    def values_at(
+        self, parameter: str, rows: pd.DataFrame, *, with_groups: bool = False
+    ) -> NDArray[np.float64]:
+        """Draws of a parameter on its natural scale, shaped (chain, draw, row).
+
+        `with_groups` adds the effects of each group whose columns `rows` has.
+        """
+        design = self.designs[parameter]
+        linear = self.draws(parameter) @ design.population.at(rows).T
+        for group in design.groups:
+            if with_groups and set(group.by) <= set(rows):
+                index = group.index(rows)
+                weights = group.matrix.at(rows) * (index >= 0)[:, None]
+                for term, weight in enumerate(weights.T):
+                    linear += self.draws(group.name)[:, :, index, term] * weight
+        return INVERSE_LINKS[self.info["links"][parameter]](linear)

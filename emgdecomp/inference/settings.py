@@ -1,0 +1,78 @@
+"""What the model files of every kind have in common."""
+
+from typing import ClassVar, Literal, Self
+
+from pydantic import Field, StrictFloat, StrictStr, model_validator
+
+from emgdecomp.errors import suggest
+from emgdecomp.inference.priors import ParameterPriors
+from emgdecomp.settings import Settings
+
+MAX_R_HAT = 1.01
+MIN_ESS = 400
+
+
+class SamplerSettings(Settings):
+    """Sampling goes on until the fit has converged or `max_draws` is reached."""
+
+    chains: int = Field(4, ge=2, le=64)
+    """Number of Markov chains."""
+    tune: int = Field(150, ge=50, le=100_000)
+    """Warm-up draws of each chain."""
+    draws: int = Field(500, ge=20, le=100_000)
+    """Draws of each chain before convergence is first checked."""
+    max_draws: int = Field(4000, ge=20, le=100_000)
+    """The most draws that a chain may keep."""
+    target_accept: float = Field(0.8, gt=0.5, lt=1)
+    """NUTS's acceptance rate. After a divergence, sampling starts again with a higher one."""
+
+
+class Model(Settings):
+    """A model file."""
+
+    parameters: ClassVar[tuple[str, ...]]
+    """The keys that `[formulas]` may have."""
+    required: ClassVar[tuple[str, ...]]
+    outcome_free: ClassVar[bool] = False
+    """True where the model explains no time, so that it is fitted once whatever the outcomes."""
+
+    version: Literal[1] = 1
+    """Version of the file format."""
+    kind: str
+    """Which backend fits the model."""
+    formulas: dict[str, StrictStr | StrictFloat]
+    """An lme4-style formula for each parameter, or a number that fixes it."""
+    coding: dict[str, dict[str, float]] = Field(default_factory=dict)
+    """For each factor, the number that stands for each of its levels."""
+
+    @model_validator(mode="after")
+    def _check_parameters(self) -> Self:
+        for name in self.formulas:
+            if name not in self.parameters:
+                raise ValueError(
+                    f"unknown key '{name}' under [formulas]. {suggest(name, self.parameters)}"
+                )
+        for name in self.required:
+            if name not in self.formulas:
+                raise ValueError(f"[formulas] lacks '{name}'. Add it, for example {name} = \"1\".")
+        return self
+
+    def free_formulas(self) -> dict[str, str]:
+        """The formula of each parameter that the result tables report."""
+        return {name: text for name, text in self.formulas.items() if isinstance(text, str)}
+
+
+class BayesianModel(Model):
+    priors: dict[str, ParameterPriors] = Field(default_factory=dict)
+    """For each formula, priors that replace the defaults."""
+    sampler: SamplerSettings = SamplerSettings()
+    """Rarely needed: the defaults sample until convergence."""
+
+    @model_validator(mode="after")
+    def _check_priors(self) -> Self:
+        for name in self.priors:
+            if name not in (free := self.free_formulas()):
+                raise ValueError(
+                    f"[priors] names '{name}', which has no formula. {suggest(name, free)}"
+                )
+        return self

@@ -1,0 +1,84 @@
+"""The tables of one fit. Every row says whether the fit converged."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from emgdecomp.inference.result import Fit
+from emgdecomp.posterior.contrasts import effect_draws
+from emgdecomp.posterior.summary import sign_probability, summarise
+from emgdecomp.trials.table import natural_order
+
+type Part = tuple[pd.DataFrame, NDArray[np.float64]]
+
+
+def coefficients(fit: Fit) -> pd.DataFrame:
+    """Population coefficients and spreads, on the scale of each parameter's link."""
+    posterior = fit.data["posterior"]
+    parts: list[Part] = []
+    known = set()
+    for parameter, design in fit.designs.items():
+        named = {parameter: design.population.terms}
+        for group in design.groups:
+            by = ":".join(group.by)
+            named[f"{group.name}_sd"] = [f"sd({term} | {by})" for term in group.matrix.terms]
+            known.add(group.name)
+        known |= set(named)
+        parts += [
+            (pd.DataFrame({"parameter": parameter, "term": terms}), fit.draws(variable))
+            for variable, terms in named.items()
+            if variable in posterior
+        ]
+    for variable, values in posterior.data_vars.items():
+        if variable not in known and values.ndim <= 3:
+            terms = values[values.dims[2]].to_numpy().tolist() if values.ndim == 3 else [""]
+            labels = pd.DataFrame({"parameter": variable, "term": terms})
+            parts.append((labels, np.atleast_3d(values.to_numpy())))
+    table = _table(fit, parts)
+    return table.assign(link=table.parameter.map(fit.info["links"]).fillna("identity"))
+
+
+def cells(fit: Fit) -> pd.DataFrame:
+    """Population values on the natural scale, with covariates at their means."""
+    parts = []
+    for parameter, design in fit.designs.items():
+        rows = design.cells(fit.trials, design.factors)
+        parts.append((_labelled(parameter, rows), fit.values_at(parameter, rows)))
+    return _table(fit, parts)
+
+
+def effects(fit: Fit) -> pd.DataFrame:
+    """Means and differences between levels on the natural scale, taken draw by draw."""
+    labels, draws = effect_draws(fit)
+    table = _table(fit, [(labels, draws)])
+    table.insert(table.shape[1] - 1, "p_sign", sign_probability(draws))
+    return table
+
+
+def participants(fit: Fit) -> pd.DataFrame:
+    """As `cells`, for each participant."""
+    parts = []
+    for parameter, design in fit.designs.items():
+        columns = ["participant", *design.factors]
+        for group in design.groups:
+            if "participant" in group.by:
+                factors = [name for name, p in group.matrix.predictors.items() if p.mean is None]
+                columns += [*group.by, *factors]
+        rows = design.cells(fit.trials, list(dict.fromkeys(columns)))
+        names = sorted(rows.participant.unique(), key=natural_order)
+        place = rows.participant.map({name: i for i, name in enumerate(names)})
+        rows = rows.iloc[np.argsort(place.to_numpy(), kind="stable")].reset_index(drop=True)
+        draws = fit.values_at(parameter, rows, with_groups=True)
+        parts.append((_labelled(parameter, rows), draws))
+    return _table(fit, parts)
+
+
+def _labelled(parameter: str, rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(parameter=parameter)[["parameter", *rows.columns]]
+
+
+def _table(fit: Fit, parts: list[Part]) -> pd.DataFrame:
+    labels = pd.concat([labels for labels, _ in parts], ignore_index=True).fillna("")
+    summaries = [summarise(draws, fit.info["markov_chains"]) for _, draws in parts]
+    table = pd.concat([labels, pd.concat(summaries, ignore_index=True)], axis=1)
+    return table.assign(converged=fit.converged)
