@@ -81,7 +81,8 @@ def _withdrawn(log: Corrections, decision: Decision, action: str) -> Decision:
 
 
 def _successor(log: Corrections, decision: Decision, action: str, **changes: Any) -> Decision:
-    fields = decision.model_dump(exclude={"id", "when", "replaces"}) | changes | {"action": action}
+    fields = decision.model_dump(exclude={"id", "when", "replaces"})
+    fields.update(changes, action=action)
     anchor = fields["recording"], fields["trigger"]
     earlier = log.latest(decision.participant, anchor, decision.opinion)
     return Decision(**fields, replaces=tuple(other.id for other in earlier))

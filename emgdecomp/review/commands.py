@@ -1,0 +1,82 @@
+"""What has been reviewed, and how well two people agree."""
+
+import getpass
+from collections.abc import Iterable
+from itertools import combinations
+from pathlib import Path
+
+import pandas as pd
+
+from emgdecomp.errors import InputError, suggest
+from emgdecomp.onsets import corrections_stranded
+from emgdecomp.onsets.corrections import read_corrections
+from emgdecomp.onsets.corrections_log import Decision
+from emgdecomp.pipeline.marks import load_marks
+from emgdecomp.pipeline.participants import find_participants
+from emgdecomp.pipeline.study import Study
+from emgdecomp.progress import notice, say
+from emgdecomp.review.agreement import marked_trials, pair_up, summarise
+from emgdecomp.tables import write_table
+
+
+def corrections(
+    study: Study, out: Path, carry_over: str | None = None, set_aside: str | None = None
+) -> pd.DataFrame:
+    """Count each participant's decisions, after settling those made on a changed recording."""
+    log = read_corrections(study.folder / "corrections", find_participants(study))
+    everyone = load_marks(study, out)
+    for name, settle, done in (
+        (carry_over, corrections_stranded.carry_over, "Carried over"),
+        (set_aside, corrections_stranded.set_aside, "Set aside"),
+    ):
+        if name is None:
+            continue
+        if name not in everyone:
+            raise InputError(f"The study has no participant '{name}'. {suggest(name, everyone)}")
+        count = settle(log, name, everyone[name].events, study.channels_of(name), getpass.getuser())
+        say(f"{done} the decisions on {count} trials of {name}.")
+    for entry in log.blindings:
+        if not entry.blind:
+            say(f"{entry.who} unblinded on {entry.when:%Y-%m-%d at %H:%M}.")
+    counts = []
+    for name, marks in everyone.items():
+        placed = log.place(name, marks.events, study.channels_of(name))
+        trials = {"participant": name, "trials": len(marks.events)}
+        counts.append(trials | _tally(placed.current.values()) | {"held": len(placed.stranded)})
+    return pd.DataFrame(counts)
+
+
+def _tally(decisions: Iterable[Decision]) -> dict[str, int]:
+    flags = [(True, each.changed, each.status == "rejected", not each.blind) for each in decisions]
+    names = ("reviewed", "changed", "rejected", "unblinded")
+    return {name: sum(each[column] for each in flags) for column, name in enumerate(names)}
+
+
+def agreement(study: Study, out: Path) -> pd.DataFrame:
+    """Compare each independent opinion with the main marks and with each other one.
+
+    Writes the table to `agreement.csv`, and the trials behind it to `agreement-trials.csv`.
+    """
+    log = read_corrections(study.folder / "corrections", find_participants(study))
+    opinions: dict[str, list[pd.DataFrame]] = {opinion: [] for opinion in log.opinions}
+    for name, marks in load_marks(study, out).items() if len(opinions) > 1 else ():
+        for opinion, tables in opinions.items():
+            placed = log.place(name, marks.events, study.channels_of(name), opinion)
+            if placed.stranded:
+                notice(
+                    f"{len(placed.stranded)} trials of {name} are left out: the recording changed."
+                )
+            tables.append(marked_trials(name, marks.events, placed.current))
+    pairs = [
+        pair_up(*(pd.concat(opinions[opinion]) for opinion in pair), pair[0] or "main", pair[1])
+        for pair in combinations(opinions, 2)
+    ]
+    if not any(len(pair) for pair in pairs):
+        raise InputError(
+            f"No trial in {log.folder} has been marked twice independently. Have a second person "
+            "run `emgdecomp review STUDY --as NAME --independent`."
+        )
+    table = pd.concat([summarise(pair) for pair in pairs if len(pair)], ignore_index=True)
+    write_table(pd.concat(pairs, ignore_index=True), out / "agreement-trials.csv")
+    write_table(table, out / "agreement.csv")
+    return table

@@ -1,0 +1,229 @@
+"""One reviewer's work on one study: what the page asks for, and what it saves."""
+
+import threading
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from emgdecomp.errors import InputError
+from emgdecomp.files import replacing
+from emgdecomp.onsets.corrections import delay_of, explain_stranded, read_corrections, transpose
+from emgdecomp.onsets.corrections_log import MAIN, Blinding, Burst, Decision, append, writing
+from emgdecomp.pipeline.digests import digest
+from emgdecomp.pipeline.marks import iter_marks
+from emgdecomp.pipeline.participants import find_participants
+from emgdecomp.pipeline.results import CACHE
+from emgdecomp.pipeline.study import Study
+from emgdecomp.progress import notice
+from emgdecomp.review.messages import Edit, Mark, View
+from emgdecomp.review.participant import Participant, known
+
+
+class ConflictError(Exception):
+    """The trial was edited elsewhere after the page had fetched it."""
+
+    def __init__(self, state: dict[str, Any]) -> None:
+        super().__init__(f"{state['who'] or 'Someone'} changed it in another tab or window.")
+        self.state = state
+
+
+class Desk:
+    def __init__(self, study: Study, out: Path, reviewer: str, independent: bool) -> None:
+        if not study.recordings.files:
+            raise InputError(
+                "This study has markers but no recordings, so there is no signal to review. Add "
+                "'recordings.files' to the study file."
+            )
+        self.reviewer = reviewer
+        self.loading = True
+        self._blind = True
+        self._study = study
+        self._out = out
+        self._opinion = reviewer if independent else MAIN
+        self._sources = find_participants(study)
+        self._log = read_corrections(study.folder / "corrections", self._sources)
+        self._log_lock = threading.Lock()
+        self._view_lock = threading.Lock()
+        self._view_file = out / CACHE / "review" / f"{digest([reviewer, independent])}.json"
+        self._participants: dict[str, Participant] = {}
+        self._warnings: list[str] = []
+
+    def load(self) -> None:
+        """Read the participants one by one; each can be reviewed as soon as it is there."""
+        try:
+            for name, marks in iter_marks(self._study, self._out):
+                if isinstance(marks, InputError):
+                    # The cause may quote stimulus codes, so it stays off the page.
+                    notice(f"Participant {name} failed: {marks}")
+                    self._warnings.append(f"{name} cannot be reviewed. The terminal says why.")
+                    continue
+                person = Participant(self._study, name, self._sources[name], marks)
+                with self._log_lock:
+                    placed = self._log.place(name, marks.events, person.channels, self._opinion)
+                if placed.stranded:
+                    notice(warning := f"Note that {explain_stranded(name, placed.stranded)}")
+                    self._warnings.append(warning)
+                self._participants[name] = person
+        except (InputError, OSError) as error:
+            notice(str(error))
+            self._warnings.append("Some recordings could not be read. The terminal says why.")
+        finally:
+            self.loading = False
+
+    def participant(self, name: str) -> Participant:
+        if name not in self._participants:
+            raise InputError(f"No participant {name} has been read.")
+        return self._participants[name]
+
+    def session(self) -> dict[str, Any]:
+        loading = self.loading  # Before the list, so that a finished list is never a short one.
+        with self._log_lock:
+            self._log.refresh()
+            return {
+                "study": self._study.folder.name,
+                "reviewer": self.reviewer,
+                "independent": self._opinion != MAIN,
+                "blind": self._blind,
+                "loading": loading,
+                "expected": len(self._sources),
+                "participants": [name for name in self._sources if name in self._participants],
+                "warnings": self._warnings,
+                "edits": len(self._log.ids),
+                "view": self._recall().model_dump(),
+            }
+
+    def index(self, name: str) -> dict[str, Any]:
+        """Every trial of a participant in brief, for the page to sort and filter."""
+        person = self.participant(name)
+        with self._log_lock:
+            marked = {
+                opinion: self._log.place(name, person.marks.events, person.channels, opinion)
+                for opinion in {self._opinion, *self._log.opinions}
+            }
+        own = marked.pop(self._opinion).current
+        others = {trial for placed in marked.values() for trial in placed.current}
+        lots = np.random.default_rng(zlib.crc32(name.encode())).permutation(len(person.events))
+        trials = [
+            person.brief(trial)
+            | {
+                "verdict": _verdict(own.get(trial)),
+                "bursts": _bursts(own.get(trial), person.automatic[trial]),
+                "others": trial in others,
+                "lot": lot,
+            }
+            for trial, lot in zip(person.events, (lots / len(lots)).tolist(), strict=True)
+        ]
+        return {"place": list(self._sources).index(name), "trials": trials}
+
+    def trial(self, name: str, trial: int) -> dict[str, Any]:
+        person = self.participant(name)
+        shown = person.display(trial)
+        with self._log_lock:
+            self._log.refresh()
+            shown["state"] = self._state(person, trial)
+        if not self._blind:
+            shown["condition"] = person.condition(trial)
+        return shown
+
+    def save(self, edit: Edit) -> dict[str, Any]:
+        """Return the trial's new state once it is on disk."""
+        person = self.participant(edit.participant)
+        event = person.event(edit.trial)
+        automatic = tuple(Burst(**burst) for burst in person.automatic[edit.trial])
+        unreviewed = edit.status == "unreviewed"
+        bursts = automatic if unreviewed else _sized(person, edit.trial, edit.bursts, automatic)
+        with self._log_lock, writing(self._log.folder):
+            self._log.refresh()
+            revision, earlier = self._latest(person, edit.trial)
+            if revision == [edit.id]:
+                return self._state(person, edit.trial)
+            if revision != edit.base:
+                raise ConflictError(self._state(person, edit.trial))
+            if earlier and not unreviewed and _marks(earlier.bursts) == _marks(bursts):
+                automatic = earlier.automatic  # A newer detection makes no edit of old marks.
+            decision = Decision(
+                **edit.model_dump(exclude={"base", "bursts"}),
+                who=self.reviewer,
+                bursts=bursts,
+                automatic=automatic,
+                blind=self._blind,
+                independent=self._opinion != MAIN,
+                rt=known(event.rt),
+                delay=delay_of(event),
+                recording=event.recording,
+                trigger=event.trigger,
+                channels=person.channels,
+                replaces=tuple(revision),
+            )
+            append(self._log.folder, self.reviewer, [decision])
+            self._log.refresh()
+            return self._state(person, edit.trial)
+
+    def set_blind(self, blind: bool) -> None:
+        """Nothing is revealed unless the log has said so first."""
+        with self._log_lock, writing(self._log.folder):
+            append(self._log.folder, self.reviewer, [Blinding(who=self.reviewer, blind=blind)])
+            self._blind = blind
+
+    def remember(self, view: View) -> None:
+        with self._view_lock, replacing(self._view_file) as partial:
+            partial.write_text(view.model_dump_json(), encoding="utf-8")
+
+    def _recall(self) -> View:
+        try:
+            with self._view_lock:
+                return View.model_validate_json(self._view_file.read_bytes())
+        except (OSError, ValueError):
+            second = self._opinion != MAIN and set(self._log.opinions) - {self._opinion}
+            return View(show="others", order="shuffled") if second else View()
+
+    def _latest(self, person: Participant, trial: int) -> tuple[list[str], Decision | None]:
+        """The trial's revision, and the decision in force if it has been reviewed."""
+        event = person.event(trial)
+        found = self._log.latest(person.name, (event.recording, event.trigger), self._opinion)
+        reviewed = found and found[-1].status != "unreviewed"
+        decision = transpose(found[-1], event, person.channels) if reviewed else None
+        return [each.id for each in found], decision
+
+    def _state(self, person: Participant, trial: int) -> dict[str, Any]:
+        revision, decision = self._latest(person, trial)
+        return {
+            "revision": revision,
+            "contested": len(revision) > 1,
+            "status": decision.status if decision else "unreviewed",
+            "verdict": _verdict(decision),
+            "reason": decision.reason if decision else "",
+            "who": decision.who if decision else "",
+            "bursts": _bursts(decision, person.automatic[trial]),
+        }
+
+
+def _verdict(decision: Decision | None) -> str:
+    if not decision:
+        return "unreviewed"
+    return "corrected" if decision.status == "accepted" and decision.changed else decision.status
+
+
+def _bursts(decision: Decision | None, automatic: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [burst.model_dump() for burst in decision.bursts] if decision else automatic
+
+
+def _marks(bursts: Iterable[Burst]) -> set[tuple[str, float, float | None]]:
+    return {burst.marks for burst in bursts}
+
+
+def _sized(
+    person: Participant, trial: int, marks: list[Mark], automatic: tuple[Burst, ...]
+) -> tuple[Burst, ...]:
+    """The marks as bursts, in the same order. Only those that a person moved are measured anew."""
+    bursts = [Burst(**mark.model_dump()) for mark in marks]
+    if strangers := {burst.hand for burst in bursts} - set(person.channels):
+        raise InputError(f"'{strangers.pop()}' is no response of this study.")
+    sizes = {burst.marks: burst.size for burst in automatic}
+    if moved := [burst for burst in bursts if burst.marks not in sizes]:
+        signals = person.signals(trial)
+        sizes |= {burst.marks: signals.size(burst) for burst in moved}
+    return tuple(burst.model_copy(update={"size": sizes[burst.marks]}) for burst in bursts)

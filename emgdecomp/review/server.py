@@ -1,0 +1,58 @@
+"""Start the review app on this computer."""
+
+import getpass
+import secrets
+import socket
+import threading
+import webbrowser
+from contextlib import suppress
+from pathlib import Path
+
+import uvicorn
+
+from emgdecomp.errors import InputError
+from emgdecomp.pipeline.study import Study
+from emgdecomp.progress import printable, say
+from emgdecomp.review.app import create_app
+from emgdecomp.review.desk import Desk
+
+HOST = "127.0.0.1"
+USUAL_PORT = 8765
+
+
+def serve(
+    study: Study,
+    out: Path,
+    port: int | None = None,
+    open_browser: bool = True,
+    reviewer: str | None = None,
+    independent: bool = False,
+) -> None:
+    """Serve until Ctrl-C. An `independent` reviewer sees nobody's marks; `run` ignores them."""
+    name = getpass.getuser() if reviewer is None else printable(reviewer).strip()
+    if not name:
+        raise InputError("The reviewer's name is empty. Give one with --as NAME.")
+    desk = Desk(study, out, name, independent)
+    token = secrets.token_urlsafe(24)
+    with _listen(port) as listener:
+        threading.Thread(target=desk.load, daemon=True).start()
+        address = f"http://{HOST}:{listener.getsockname()[1]}/?token={token}"
+        say(f"Reviewing as {name}. Every edit is saved at once; stop with Ctrl-C. Open:")
+        print(address, flush=True)
+        if open_browser:
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        config = uvicorn.Config(create_app(desk, token), log_level="warning", ws="none")
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
+
+
+def _listen(port: int | None) -> socket.socket:
+    try:
+        listener = socket.create_server((HOST, USUAL_PORT if port is None else port))
+    except (OSError, OverflowError) as error:
+        if port is None:
+            return _listen(0)
+        raise InputError(f"Cannot listen on port {port}: {error}. Choose another --port.") from None
+    # Connections inherit it. Without it, each small answer waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    return listener
