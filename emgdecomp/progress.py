@@ -1,7 +1,8 @@
 """Progress bars and notices, on standard error."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -44,6 +45,18 @@ def printable(text: object) -> str:
 def say(message: str) -> None:
     """Tell what is being done."""
     console.print(printable(message), soft_wrap=True)
+
+
+def say_redoing(action: str, reasons: Mapping[str, str]) -> list[str]:
+    """Say which things are done and why, a line for each reason. Return those that have one."""
+    names = defaultdict(list)
+    for name, reason in reasons.items():
+        if reason:
+            names[reason].append(name)
+    for reason, alike in names.items():
+        shown = ", ".join(alike[:6]) + (f" and {len(alike) - 6} more" if len(alike) > 6 else "")
+        say(f"{action} {shown}: {reason}.")
+    return [name for name, reason in reasons.items() if reason]
 
 
 @contextmanager

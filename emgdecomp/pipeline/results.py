@@ -49,6 +49,7 @@ class Results:
         self._attic = folder / "outdated" / f"{datetime.now():%Y-%m-%d-%H%M%S-%f}"
         self._reasons: dict[str, str] = {}
         self.steps = self._read_ledger()
+        self.published: list[str] = []
 
     def why(self, name: str, inputs: Inputs) -> str:
         """The reason to make a step's files; empty if they are current."""
@@ -107,6 +108,7 @@ class Results:
         for output, path in made.items():
             (self.folder / under).mkdir(exist_ok=True)
             path.rename(self.folder / output)
+        self.published.append(name)
 
     def _digests(self, path: Path) -> dict[str, str]:
         files = [file for file in path.rglob("*") if file.is_file()] if path.is_dir() else [path]

@@ -11,7 +11,7 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, as_completed
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -56,6 +56,16 @@ def attempt(function: Callable[[Any], Any], item: Any) -> Attempt:
             return Attempt(value=function(item), notices=tuple(notices))
         except Exception as error:
             return Attempt(error=error, notices=tuple(notices))
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Threads change the order of BLAS's sums, and a sampler magnifies the last digit."""
+    import scipy.linalg  # noqa: F401  (only a library that is loaded can be limited)
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, user_api="blas"):
+        yield
 
 
 class Workers:

@@ -1,0 +1,21 @@
+from . import wfpt as wfpt
+from .errors import InputError as InputError
+from .pipeline.decompose import decompose as decompose
+from .pipeline.demo import demo as demo
+from .pipeline.fits import compare as compare
+from .pipeline.fits import fit as fit
+from .pipeline.run import locate as locate
+from .pipeline.run import run as run
+from .pipeline.simulate import simulate as simulate
+from .pipeline.simulate import simulate_study as simulate_study
+from .pipeline.small_jobs import describe as describe
+from .pipeline.export import export_markers as export_markers
+from .pipeline.small_jobs import init as init
+from .pipeline.study import load_study as load_study
+from .posterior.store import read_fit as read_fit
+from .review.commands import agreement as agreement
+from .review.commands import corrections as corrections
+from .review.server import serve as serve
+from .trials.table import load_trials as load_trials
+
+__version__: str

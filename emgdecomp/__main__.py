@@ -1,0 +1,3 @@
+from emgdecomp.cli import main
+
+raise SystemExit(main())

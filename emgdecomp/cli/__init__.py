@@ -1,0 +1,41 @@
+"""The `emgdecomp` command."""
+
+import logging
+from collections.abc import Sequence
+
+from emgdecomp.cli.commands import app
+from emgdecomp.errors import InputError
+from emgdecomp.progress import logger, say
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(f"Note: {record.getMessage()}")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    handler = _Notices()
+    logger.addHandler(handler)
+    logger.propagate = False
+    try:
+        return app(arguments) or 0
+    except InputError as error:
+        say(f"Error: {error}")
+        return BAD_INPUT
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        say(
+            f"Error: {place}{error.strerror or error}. Check the path, its permissions and the "
+            "free space, close the file in other programs, and run the command again."
+        )
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        say("Interrupted. What was finished is kept.")
+        return INTERRUPTED
+    finally:
+        logger.removeHandler(handler)
+        logger.propagate = True

@@ -1,0 +1,236 @@
+"""The main job: bring a study's results up to date."""
+
+import json
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import pandas as pd
+
+from emgdecomp.errors import InputError
+from emgdecomp.onsets.corrections import read_corrections
+from emgdecomp.pipeline.analyses import PlannedFit, plan_comparisons, plan_fits
+from emgdecomp.pipeline.digests import Inputs, code_digest, digest
+from emgdecomp.pipeline.marks import Marked, update_marks
+from emgdecomp.pipeline.results import Results, open_results
+from emgdecomp.pipeline.study import Study, load_study
+from emgdecomp.pipeline.trial_tables import trial_inputs, write_trial_tables
+from emgdecomp.pipeline.workers import Workers, attempt
+from emgdecomp.progress import notice, say, say_redoing
+from emgdecomp.tables import write_table
+
+TRIALS = "the trial tables"
+FAILURES = "failures.csv"
+REPORT = "the report"
+
+
+class Failure(NamedTuple):
+    kind: Literal["participant", "fit", "comparison", "report"]
+    name: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a results folder holds once `run` has ended."""
+
+    folder: Path
+    participants: int
+    trials: int
+    kept: int
+    fits: dict[str, Path]
+    comparisons: dict[str, Path]
+    report: Path | None
+    unconverged: list[str]
+    failures: list[Failure]
+    redone: list[str]
+    """The steps that this run had to do."""
+
+    @property
+    def ok(self) -> bool:
+        return not self.unconverged and not self.failures
+
+
+def locate(study: Study | Path | str, out: Path | str | None = None) -> tuple[Study, Path]:
+    """The study, and its results folder."""
+    study = load_study(study)
+    return study, Path(out).absolute() if out is not None else study.folder / "results"
+
+
+def run(
+    study: Study | Path | str,
+    out: Path | str | None = None,
+    *,
+    until: Literal["trials"] | None = None,
+    fitting: bool = True,
+    jobs: int | None = None,
+) -> Run:
+    """Make whatever is missing or out of date under `out`, and take away what no longer holds.
+
+    Without `fitting`, the comparisons and the report cover the fits that are already current.
+    """
+    if until not in (None, "trials"):
+        raise InputError(f"A run cannot stop at '{until}'. Give until='trials', or leave it out.")
+    study, out = locate(study, out)
+    planned = plan_fits(study)
+    with Workers(study.cluster, jobs) as workers, open_results(out) as results:
+        everyone = update_marks(study, out, workers)
+        for marked in everyone:
+            marked.discard_older()
+        redone = say_redoing("Onsets of", {m.participant: m.reason for m in everyone if m.path})
+        steps = _Steps(study, planned, results, workers)
+        steps.update_trials(everyone)
+        if until is None:
+            if fitting:
+                steps.update_fits()
+            steps.update_comparisons()
+            steps.update_report()
+        done = steps.summary([f"the onsets of {name}" for name in redone])
+    if not done.redone and not done.failures:
+        say("Nothing was out of date.")
+    return done
+
+
+class _Steps:
+    """Each step's files leave the results before anything that they were made from changes."""
+
+    def __init__(
+        self, study: Study, planned: list[PlannedFit], results: Results, workers: Workers
+    ) -> None:
+        self.study = study
+        self.results = results
+        self.workers = workers
+        self.fits = {f"fits/{fit.name}": fit for fit in planned}
+        self.comparisons = {
+            f"fits/{name}.csv": {label: f"fits/{fit}" for label, fit in members.items()}
+            for name, members in plan_comparisons(planned).items()
+        }
+        self.inputs: dict[str, Inputs] = {}
+        self.trials: dict[str, Any] = {}
+        self.failures: list[Failure] = []
+
+    def update_trials(self, everyone: list[Marked]) -> None:
+        results = self.results
+        log = read_corrections(self.study.folder / "corrections", [m.participant for m in everyone])
+        inputs = self.inputs[TRIALS] = trial_inputs(self.study, everyone, log, results.cache)
+        staged = None
+        if say_redoing("Making", {TRIALS: results.why(TRIALS, inputs)}):
+            staged = results.staging()
+            self.trials = write_trial_tables(self.study, everyone, log, staged)
+        else:
+            self.trials = results.steps[TRIALS].facts
+        self.failures = [Failure("participant", *each) for each in self.trials["failures"].items()]
+        self._retire_stale()
+        self._list_failures()
+        if staged:
+            for message in self.trials["notices"]:
+                notice(message)
+            results.publish(TRIALS, inputs, staged, facts=self.trials)
+
+    def update_fits(self) -> None:
+        reasons = {step: self.results.why(step, self.inputs[step]) for step in self.fits}
+        if not any(reasons.values()):
+            return
+        from emgdecomp.pipeline.fits import check_planned, fit_planned
+
+        todo = [fit for step, fit in self.fits.items() if reasons[step]]
+        snapshot = check_planned(todo, self.results)
+        say_redoing("Fitting", {fit.name: reasons[f"fits/{fit.name}"] for fit in todo})
+        omitted = list(self.trials["failures"])
+        for fit, staged, result in fit_planned(
+            todo, snapshot, self.study.seed, omitted, self.results, self.workers
+        ):
+            step = f"fits/{fit.name}"
+            for message in result.notices:
+                notice(f"{fit.name}: {message}")
+            self.results.retire(REPORT, f"{fit.name} was fitted")
+            if result.error:
+                self._fail(Failure("fit", fit.name, result.failure))
+            else:
+                self.results.publish(step, self.inputs[step], staged, under="fits", costly=True)
+                say(f"Fitted {fit.name}.")
+
+    def update_comparisons(self) -> None:
+        for step, members in self.comparisons.items():
+            ready = all(member in self.results.steps for member in members.values())
+            if ready and self.results.why(step, self.inputs[step]):
+                from emgdecomp.pipeline.fits import write_comparison
+
+                staged = self.results.staging()
+                folders = {label: self.results.folder / fit for label, fit in members.items()}
+                result = attempt(partial(write_comparison, folders), staged / Path(step).name)
+                self.results.retire(REPORT, f"{step} was made")
+                if result.error:
+                    self._fail(Failure("comparison", Path(step).stem, result.failure))
+                else:
+                    facts = {"note": result.value.note}
+                    self.results.publish(step, self.inputs[step], staged, under="fits", facts=facts)
+
+    def update_report(self) -> None:
+        if say_redoing("Making", {REPORT: self.results.why(REPORT, self.inputs[REPORT])}):
+            staged = self.results.staging()
+            result = attempt(self._write_report, staged)
+            if result.error:
+                self._fail(Failure("report", "report.html", result.failure))
+            else:
+                self.results.publish(REPORT, self.inputs[REPORT], staged)
+
+    def summary(self, redone: list[str]) -> Run:
+        folder, steps = self.results.folder, self.results.steps
+        fits = {fit.name: folder / step for step, fit in self.fits.items() if step in steps}
+        return Run(
+            folder=folder,
+            participants=self.trials["participants"],
+            trials=self.trials["trials"],
+            kept=self.trials["kept"],
+            fits=fits,
+            comparisons={Path(s).stem: folder / s for s in self.comparisons if s in steps},
+            report=folder / "report.html" if REPORT in steps else None,
+            unconverged=[
+                name
+                for name, path in fits.items()
+                if not json.loads((path / "fit.json").read_bytes())["converged"]
+            ],
+            failures=self.failures,
+            redone=redone + self.results.published,
+        )
+
+    def _retire_stale(self) -> None:
+        """Once the new trials are known, so are the inputs of every later step."""
+        results, inputs = self.results, self.inputs
+        for step, fit in self.fits.items():
+            inputs[step] = fit.inputs(self.trials, self.study.seed)
+        for step, members in self.comparisons.items():
+            inputs[step] = {fit: digest(inputs[fit]) for fit in members.values()}
+        inputs[REPORT] = {step: digest(own) for step, own in inputs.items()} | {
+            "the study file": digest(self.study.model_dump(exclude={"cluster"})),
+            "emgdecomp": code_digest(),
+        }
+        inputs[FAILURES] = {"failures": digest(self.failures)}
+        reasons = {
+            step: results.why(step, inputs[step]) if step in inputs else f"{step} was removed"
+            for step in results.steps
+        }
+        # A report can have no newer files beside it than those it was written from.
+        stale = {step: reason for step, reason in reasons.items() if reason}
+        if stale:
+            results.retire(REPORT, stale.get(REPORT) or next(iter(stale.values())))
+        for step in sorted(stale, key=lambda step: (step in self.fits) + 2 * (step == TRIALS)):
+            results.retire(step, stale[step])
+
+    def _fail(self, failure: Failure) -> None:
+        self.failures.append(failure)
+        self._list_failures()
+
+    def _list_failures(self) -> None:
+        inputs = {"failures": digest(self.failures)}
+        if self.failures and self.results.why(FAILURES, inputs):
+            staged = self.results.staging()
+            write_table(pd.DataFrame(self.failures), staged / FAILURES)
+            self.results.publish(FAILURES, inputs, staged)
+
+    def _write_report(self, into: Path) -> None:
+        from emgdecomp.report.page import write_report
+
+        write_report(self.results.folder, self.study.model_dump(mode="json"), into)

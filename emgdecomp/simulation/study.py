@@ -1,0 +1,128 @@
+"""The trials of a simulated study, from a table with one row of parameters per condition."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from emgdecomp.errors import InputError, suggest
+from emgdecomp.simulation.trials import simulate_trials
+from emgdecomp.tables import MAX_ROWS, name_key, numbers, read_rows, refuse_rows, require_column
+from emgdecomp.trials.levels import as_text
+
+REQUIRED = ["v", "a", "t"]
+DEFAULTS = {"z": 0.5, "sv": 0.0, "sz": 0.0, "st": 0.0}
+PARAMETERS = [*REQUIRED, *DEFAULTS, "mt"]
+SPREADS = [f"{name}_sd" for name in PARAMETERS]
+RESULTS = ["trial", "stimulus", "response", "correct", "rt", "pmt", "code", "excluded"]
+SIDES = ["left", "right"]
+MT_LOG_SD = 0.15
+"""From trial to trial, motor time is lognormal with this standard deviation of its logarithm."""
+
+
+@dataclass(frozen=True)
+class Simulated:
+    trials: pd.DataFrame
+    """A trial table, as `fit` takes it."""
+    truth: pd.DataFrame
+    """Each participant's parameters in each condition."""
+
+    @property
+    def factors(self) -> list[str]:
+        return [name for name in self.truth if name not in ("participant", *PARAMETERS)]
+
+
+def read_conditions(source: Path | pd.DataFrame) -> pd.DataFrame:
+    """Parameters and their spreads become numbers; every other column is a factor."""
+    if isinstance(source, pd.DataFrame):
+        name, table = "The table of parameters", source.apply(as_text)
+    else:
+        name, table = str(source), read_rows(source, expect=REQUIRED)
+    known = [*PARAMETERS, *SPREADS, "participant", *RESULTS]
+    table = table.rename(columns=lambda key: name_key(key) if name_key(key) in known else key)
+    for column in REQUIRED:
+        require_column(table, [column], name)
+    if table.empty or table.columns.has_duplicates:
+        raise InputError(f"{name} needs one column per parameter and a row per condition.")
+    for column in map(str, table.columns):
+        if column in RESULTS:
+            raise InputError(f"{name}: '{column}' is simulated, so cannot be given. Remove it.")
+        if column.endswith("_sd") and column not in SPREADS:
+            raise InputError(f"{name}: '{column}' is no spread. {suggest(column, SPREADS)}")
+        refuse_rows(table[column] == "", table[column], name, "is empty. Fill it in.")
+        if column in PARAMETERS + SPREADS:
+            table[column] = numbers(table[column], name)
+    table = table.assign(**{key: value for key, value in DEFAULTS.items() if key not in table})
+    labels = table.drop(columns=PARAMETERS + SPREADS, errors="ignore").assign(_="")
+    if labels.duplicated().any():
+        raise InputError(
+            f"{name}, row {labels.duplicated().idxmax()}: an earlier row has the same condition. "
+            "Give each row its own levels of the factors."
+        )
+    if fault := _fault(table):
+        raise InputError(f"{name}, row {fault[0]}: {fault[1]}. Correct that row.")
+    return table.reset_index(drop=True)
+
+
+def simulate_design(
+    conditions: pd.DataFrame, participants: int, trials: int, seed: int
+) -> Simulated:
+    """Each participant meets each condition and side equally often, in random order."""
+    named = conditions["participant"].nunique() if "participant" in conditions else participants
+    if min(participants, trials) < 1 or named * trials > MAX_ROWS or seed < 0:
+        raise InputError(
+            f"Cannot simulate {named:,} participants of {trials:,} trials with seed {seed}. Ask "
+            f"for at least 1 of each, at most {MAX_ROWS:,} trials in all, and a seed of 0 or more."
+        )
+    rng = np.random.default_rng(seed)
+    truth = _individuals(conditions, participants, rng)
+    rows, sides = [], []
+    for own in truth.groupby("participant", sort=False).indices.values():
+        order = rng.permutation(trials)
+        rows.append(own[order % len(own)])
+        sides.append(order // len(own) % 2)
+    design = truth.iloc[np.concatenate(rows)].reset_index(drop=True)
+    design.insert(1, "trial", np.tile(np.arange(1, trials + 1), named))
+    design["stimulus"] = np.array(SIDES)[np.concatenate(sides)]
+    table = simulate_trials(design, seed=int(rng.integers(2**31)))
+    table = table.drop(columns=PARAMETERS, errors="ignore")
+    if "mt" in design:
+        motor = design["mt"] * rng.lognormal(-(MT_LOG_SD**2) / 2, MT_LOG_SD, len(design))
+        table = table.assign(pmt=table["rt"], mt=motor, rt=table["rt"] + motor)
+    return Simulated(table, truth)
+
+
+def _individuals(conditions: pd.DataFrame, count: int, rng: np.random.Generator) -> pd.DataFrame:
+    """A participant lies the same number of standard deviations off in every condition."""
+    if "participant" in conditions:
+        truth = conditions[["participant", *conditions.columns.drop("participant")]].copy()
+    else:
+        names = [f"S{number:0{max(2, len(str(count)))}}" for number in range(1, count + 1)]
+        truth = pd.DataFrame({"participant": names}).merge(conditions, how="cross")
+    who, everyone = pd.factorize(truth["participant"])
+    for name, spread in zip(PARAMETERS, SPREADS, strict=True):
+        offsets = rng.standard_normal(len(everyone))
+        if name in truth and spread in truth:
+            truth[name] += truth[spread] * offsets[who]
+    if fault := _fault(truth):
+        raise InputError(
+            f"Participant {truth['participant'][fault[0]]} drew impossible parameters: "
+            f"{fault[1]}. Make the columns that end in _sd smaller."
+        )
+    return truth.drop(columns=SPREADS, errors="ignore")
+
+
+def _fault(table: pd.DataFrame) -> tuple[int, str] | None:
+    """The first row that the diffusion model cannot have, and the rule that it breaks."""
+    v, a, t, z, sv, sz, st = (table[name] for name in [*REQUIRED, *DEFAULTS])
+    mt = table.get("mt", pd.Series(0.1, table.index))
+    rules = {
+        "v must be between -50 and 50": v.abs() <= 50,
+        "a must be above 0 and at most 20": (a > 0) & (a <= 20),
+        "sv, sz and st cannot be negative": (sv >= 0) & (sz >= 0) & (st >= 0),
+        "z - sz/2 and z + sz/2 must lie between 0 and 1": (z - 0.5).abs() + sz / 2 < 0.5,
+        "t is in seconds, from st/2 to 10": (t >= st / 2) & (t <= 10),
+        "mt is in seconds, above 0 and at most 1": (mt > 0) & (mt <= 1),
+    }
+    return next(((held.idxmin(), rule) for rule, held in rules.items() if not held.all()), None)
