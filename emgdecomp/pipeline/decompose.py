@@ -82,6 +82,7 @@ def export_markers(
     if format not in SUFFIXES:
         raise InputError(f"'{format}' is no marker format. {suggest(format, SUFFIXES)}")
     bursts = _reviewed(study, participant, marks, log).bursts
+    study = study.with_hands_swapped() if participant in study.recordings.swapped else study
     codes = {hand: (each.code or [hand])[0] for hand, each in study.responses.items()}
     channels = {
         hand: each.marker_channel or "-".join(each.emg) for hand, each in study.responses.items()
@@ -112,7 +113,7 @@ def export_markers(
 
 def _reviewed(study: Study, participant: str, marks: Marks, log: Corrections | None) -> Reviewed:
     if log:
-        return log.apply(participant, marks.events, marks.bursts, study.channels)
+        return log.apply(participant, marks.events, marks.bursts, study.channels_of(participant))
     untouched = {"reviewed": False, "changed": False, "reviewer": "", "rejected": ""}
     return Reviewed(marks.bursts, marks.events[["trial"]].assign(**untouched))
 

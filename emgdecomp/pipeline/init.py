@@ -135,7 +135,7 @@ def _stimuli(found: Survey) -> list[str]:
         '# delay = 0.02  # seconds from trigger to screen; or photodiode = "CHANNEL"',
         "",
         "# `stimulus` is the correct response. CHECK each: it is guessed from the commoner answer.",
-        '# Replace any "?". Add your factors to every code, as in { stimulus = "left", cue = "A" }.',
+        '# Replace any "?". Add factors to every code, as in { stimulus = "left", cue = "A" }.',
         "[stimuli.codes]",
     ]
     for code, answers in found.stimuli.items():

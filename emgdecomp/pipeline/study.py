@@ -97,11 +97,15 @@ class Study(Settings):
     def channels(self) -> dict[str, tuple[str, ...]]:
         return {hand: response.emg for hand, response in self.responses.items()}
 
+    def channels_of(self, participant: str) -> dict[str, tuple[str, ...]]:
+        swapped = participant in self.recordings.swapped
+        return (self.with_hands_swapped() if swapped else self).channels
+
     def with_hands_swapped(self) -> "Study":
         (first, one), (second, other) = self.responses.items()
         responses = {
-            first: one.model_copy(update={"emg": other.emg}),
-            second: other.model_copy(update={"emg": one.emg}),
+            first: one.model_copy(update=other.model_dump(include={"emg", "marker_channel"})),
+            second: other.model_copy(update=one.model_dump(include={"emg", "marker_channel"})),
         }
         return self.model_copy(update={"responses": responses})
 
