@@ -1,0 +1,113 @@
+"""The look that every figure shares. Colours are safe for colour-blind readers."""
+
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from numpy.typing import NDArray
+
+from emgdecomp.files import replacing
+
+# Okabe and Ito's palette.
+BLUE, ORANGE, GREEN, PINK, SKY, VERMILION = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#CC79A7",
+    "#56B4E9",
+    "#D55E00",
+)
+INK, GREY, PALE = "#22272E", "#6E7781", "#D8DDE3"
+CATEGORIES = (BLUE, VERMILION, GREEN, PINK, SKY, ORANGE)
+MARKERS = ("o", "s", "D", "^", "v", "P")
+OUTCOME_COLOURS = {"rt": BLUE, "pmt": VERMILION, "mt": GREEN}
+WIDTH = 7.2
+"""Inches: the two columns of a journal page."""
+
+SETTINGS: dict[Any, Any] = {
+    "font.family": "sans-serif",
+    "font.sans-serif": ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"],
+    "font.size": 8,
+    "axes.titlesize": 8.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.linewidth": 0.6,
+    "axes.labelcolor": INK,
+    "axes.formatter.useoffset": False,
+    "axes.prop_cycle": mpl.cycler(color=CATEGORIES),
+    "text.color": INK,
+    "text.parse_math": False,  # a level such as "$5 or $10" stays text
+    "lines.linewidth": 1.3,
+    "lines.markersize": 4,
+    "legend.frameon": False,
+    "figure.labelsize": 8.5,
+    "figure.titlesize": 9,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "emgdecomp",
+    **{f"{axis}tick.color": GREY for axis in "xy"},
+    **{f"{axis}tick.labelcolor": INK for axis in "xy"},
+    **{f"{axis}tick.major.width": 0.6 for axis in "xy"},
+    **{f"{axis}tick.major.size": 2.5 for axis in "xy"},
+}
+
+
+def styled[**P, R](draw: Callable[P, R]) -> Callable[P, R]:
+    """Draw in our style, and leave the user's matplotlib settings as they were."""
+
+    @functools.wraps(draw)
+    def wrapped(*args: P.args, **kwargs: P.kwargs) -> R:
+        with mpl.rc_context(SETTINGS):
+            return draw(*args, **kwargs)
+
+    return wrapped
+
+
+def panels(
+    rows: int, columns: int, height: float, width: float = WIDTH, **options: Any
+) -> tuple[Figure, NDArray[Any]]:
+    """A figure and its two-dimensional array of axes. `options` go to `Figure.subplots`."""
+    figure = Figure(figsize=(width, height), layout="constrained")
+    axes = figure.subplots(rows, columns, squeeze=False, **options)
+    for ax in axes.flat:
+        ax.locator_params(nbins=4)
+    return figure, axes
+
+
+def colours(count: int, ordered: bool = False) -> list[str]:
+    """Distinct colours for categories, or a ramp for levels that have an order."""
+    if count <= len(CATEGORIES) and not (ordered and count > 2):
+        return list(CATEGORIES[:count])
+    return [to_hex(colour) for colour in mpl.colormaps["viridis"](np.linspace(0, 0.85, count))]
+
+
+def legend(figure: Figure, entries: Sequence[tuple[str, dict[str, Any]]], title: str = "") -> None:
+    """A key above the panels. Each entry is a label and the properties of its line."""
+    key = figure.legend(
+        [Line2D([], [], **properties) for _, properties in entries],
+        [label for label, _ in entries],
+        loc="outside upper center",
+        ncols=min(len(entries), max(1, 100 // (8 + max(len(label) for label, _ in entries)))),
+        title=title or None,
+        handlelength=1.6,
+        handletextpad=0.5,
+        columnspacing=1.4,
+    )
+    key.set_gid("legend")
+
+
+@styled
+def save(figure: Figure, stem: Path) -> None:
+    """Write STEM.png at 200 dots an inch, and STEM.svg with its text editable."""
+    stem = Path(stem)
+    with replacing(stem.with_name(f"{stem.name}.png")) as partial:
+        figure.savefig(partial, dpi=200, pil_kwargs={"compress_level": 2})
+    figure.set_layout_engine(None)  # laying out takes longer than drawing
+    with replacing(stem.with_name(f"{stem.name}.svg")) as partial:
+        figure.savefig(partial, metadata={"Date": None, "Creator": None})
