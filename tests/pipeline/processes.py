@@ -1,0 +1,77 @@
+"""Commands, Dask schedulers and workers in processes of their own, for tests and benchmarks."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+
+HERE = Path(__file__).parent
+ENVIRONMENT = os.environ | {
+    "PYTHONPATH": os.pathsep.join([str(HERE / "loopback"), str(HERE.parents[1])])
+}
+PRIVATE = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+def start(module, *arguments, **options):
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "env": ENVIRONMENT} | options
+    command = [sys.executable, "-m", module, *map(str, arguments)]
+    return psutil.Popen(command, encoding="utf-8", **options)
+
+
+def finish(process, status=0):
+    """What the process printed, once it has ended as it should."""
+    try:
+        output, _ = process.communicate(timeout=900)
+    finally:
+        stop(process)
+    assert process.returncode == status, output
+    return output
+
+
+def stop(process):
+    if process.poll() is None:
+        process.kill()
+        process.communicate()
+
+
+def wait_until(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.01)
+    return result
+
+
+@contextmanager
+def dask_cluster(folder, workers=2):
+    """Yield a scheduler's address and its worker processes, which nothing restarts."""
+    quiet = {"stdout": subprocess.DEVNULL, "cwd": folder}
+    about = folder / "scheduler.json"
+    arguments = [*PRIVATE, "--port", 0, "--scheduler-file", about]
+    started = [start("distributed.cli.dask_scheduler", *arguments, **quiet)]
+    try:
+        wait_until(lambda: about.exists() and about.read_bytes().endswith(b"}"), 60)
+        address = json.loads(about.read_bytes())["address"]
+        arguments = [address, *PRIVATE, "--no-nanny", "--nthreads", 1, "--local-directory", folder]
+        started += [
+            start("distributed.cli.dask_worker", *arguments, **quiet) for _ in range(workers)
+        ]
+        yield address, started[1:]
+    finally:
+        for process in started:
+            stop(process)
+
+
+def tables(results):
+    """The content of every current table, by its path."""
+    found = {path.relative_to(results): path for path in results.rglob("*.csv")}
+    return {
+        name.as_posix(): path.read_bytes()
+        for name, path in found.items()
+        if name.parts[0] not in (".cache", "outdated")
+    }
