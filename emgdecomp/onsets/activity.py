@@ -37,17 +37,18 @@ class Activity:
     raw_power: np.ndarray
     """Mean square of the signal before whitening."""
 
-    def smoothed(self, ceiling: float = np.inf) -> np.ndarray:
-        width = round(SMOOTHING * self.frame_rate)
-        return uniform_filter1d(np.minimum(self.power, ceiling), width)
+    @cached_property
+    def smoothed(self) -> np.ndarray:
+        """With one more frame at the end, so that any `stop` is an index."""
+        return np.append(self._smooth(self.power), np.float32(0))
 
     def stretches(self, threshold: float) -> tuple[np.ndarray, np.ndarray]:
         """The start and stop of each stretch whose amplitude passes the threshold."""
         edge = EDGE * threshold**2
         # Without a ceiling, smoothing would widen a large burst more than a small one.
-        inside = self.smoothed(ceiling=3 * edge) > edge
+        inside = self._smooth(np.minimum(self.power, 3 * edge)) > edge
         changes = np.flatnonzero(np.diff(inside, prepend=False, append=False))
-        passes = np.maximum.reduceat(np.append(self.smoothed(), 0), changes)[::2] > threshold**2
+        passes = np.maximum.reduceat(self.smoothed, changes)[::2] > threshold**2
         return changes[::2][passes], changes[1::2][passes]
 
     def evidence(self, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
@@ -67,6 +68,13 @@ class Activity:
         """Above the baseline, in squared microvolts times seconds."""
         excess = self.size(start, stop) ** 2 - self.baseline[start] ** 2
         return excess * (stop - start) / self.frame_rate
+
+    def lowest(self, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+        """The least smoothed power."""
+        return np.minimum.reduceat(self.smoothed, np.column_stack([start, stop]).ravel())[::2]
+
+    def _smooth(self, power: np.ndarray) -> np.ndarray:
+        return uniform_filter1d(power, round(SMOOTHING * self.frame_rate))
 
     @cached_property
     def _profile(self) -> np.ndarray:

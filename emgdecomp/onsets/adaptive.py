@@ -19,10 +19,16 @@ LONE_GAP = 0.008
 """Seconds of rest that set a lone potential apart from the burst after it."""
 MIN_ENERGY = 0.00007
 """Brief activity needs the energy of this many seconds of a response burst."""
+MIN_SIZE = 0.03
+"""Longer activity needs this share of a response burst's amplitude."""
 MIN_EVIDENCE = 0.08
 """What a swell of tonic activity seldom reaches, in baselines times seconds."""
 SURE_EVIDENCE = 0.2
 """By when a burst has surely begun."""
+CLEAR_SHAPE = 25
+"""Decibels over the baseline below which every burst seems to swell out of the noise."""
+DIP = 4.0
+"""Power, in baselines, that is nearly rest."""
 FADED = 0.99
 """A burst ends when this share of its evidence has passed, whatever its size."""
 
@@ -42,14 +48,14 @@ def find_events(
             events[name], cut = _segment(hand, hand.activity, spans, settings)
             if cut is not None:
                 beginnings[name] = cut
-    gradual = settings.rise == "gradual" or (
-        settings.rise == "auto" and rise_gradually(list(beginnings.values()))
-    )
+    clear = [cut for name, cut in beginnings.items() if hands[name].snr_db >= CLEAR_SHAPE]
+    gradual = rise_gradually(clear) if settings.rise == "auto" else settings.rise == "gradual"
     for name, cut in beginnings.items():
         onsets, spread = locate_onsets(cut, gradual)
         table = events[name]
         bursts = table["belief"] > 0.5
         table.loc[bursts, "onset"] = hands[name].seconds(onsets)
+        table["offset"] = np.maximum(table["offset"], table["onset"] + 1 / cut.rate)
         table.loc[bursts, "unsure"] = 1 - (1 - table.loc[bursts, "unsure"]) * (1 - spread)
     return events, gradual
 
@@ -78,9 +84,13 @@ def _segment(
     lead = leads[np.roll(opens[leads], -1)]
     start, end = starts[lead], activity.reach(starts[lead], last, FADED)
 
-    # A pause near the limit, before the bulk of the burst, could have been read the other way.
-    close_call = 0.5 * np.exp(-2 * np.log(pause / settings.min_gap) ** 2)
-    close_call[starts > activity.reach(first, last, 0.5)[event]] = 0
+    share = SURE_EVIDENCE / np.maximum(activity.evidence(start, last), 5 * SURE_EVIDENCE)
+    begun, bulk = activity.reach(start, last, share), activity.reach(start, last, 0.3)
+
+    # A pause near the limit, or a dip before the bulk of a burst, could be read the other way.
+    close_pause = np.exp(-3 * np.log(pause / settings.min_gap) ** 2) * (starts <= bulk[event])
+    dip = above(DIP / activity.lowest(begun, bulk).clip(1), 1, 2)
+    close_call = 0.5 * np.maximum(np.maximum.reduceat(close_pause, np.flatnonzero(opens)), dip)
     table = pd.DataFrame(
         {
             "onset": hand.seconds(start * step),
@@ -88,7 +98,7 @@ def _segment(
             "size": activity.size(start, end),
             "baseline": activity.baseline[start],
             "belief": belief,
-            "unsure": np.maximum.reduceat(close_call, np.flatnonzero(opens)),
+            "unsure": close_call,
         }
     )[in_trial]
 
@@ -96,13 +106,13 @@ def _segment(
     wanted = in_trial & is_burst
     if not wanted.any():
         return table, None
-    share = SURE_EVIDENCE / np.maximum(activity.evidence(start, last), 5 * SURE_EVIDENCE)
-    guesses = activity.reach(start, last, share)[wanted]
     earliest = previous_stop[lead][wanted] + round(LONE_GAP / 2 * frame_rate)
     edges = np.column_stack([first, last])[is_burst].ravel() * step
     lengths = np.diff(edges, prepend=0, append=len(hand.signal))
     resting = np.flatnonzero(np.repeat(np.arange(len(lengths)) % 2 == 0, lengths) & hand.live)
-    return table, cut_beginnings(hand.signal, hand.rate, guesses * step, earliest * step, resting)
+    return table, cut_beginnings(
+        hand.signal, hand.rate, begun[wanted] * step, earliest * step, resting, hand.typical_burst
+    )
 
 
 def _judge(
@@ -120,4 +130,6 @@ def _judge(
     not_lone = np.maximum(above(energy, lone, 3), above(length, LONE_LENGTH, 12))
     large = np.minimum(above(energy, least, 3), not_lone)
     not_noise = above(activity.evidence(first, last), MIN_EVIDENCE, 4)
-    return np.minimum(not_noise, np.maximum(large, above(length, BURST_LENGTH, 12))), lone
+    sizeable = above(activity.size(first, last), MIN_SIZE * typical, 8)
+    lasting = np.minimum(above(length, BURST_LENGTH, 12), sizeable)
+    return np.minimum(not_noise, np.maximum(large, lasting)), lone

@@ -20,15 +20,20 @@ BEFORE = 0.07
 AFTER = 0.006
 FOLLOW = 0.034
 REST = 0.2
-REST_MARGIN = 0.025
-TOLERANCE = 0.008
+REST_MARGIN = 0.02
+TOLERANCE = 0.007
 
 LEVELS = 3.0 ** np.arange(-2, 10)
-"""Power that a burst adds, after whitening, in units of the resting power."""
+"""Power that a burst adds. At 1 it equals that of the median rest after whitening, or FAINTEST."""
+FAINTEST = 0.025
+"""As a share of a response burst's amplitude: in a quiet recording, less is not yet the burst."""
+FINEST = 0.002
+"""Detail below this share of a response burst, such as a 16-bit copy loses, is ignored."""
 LOWEST_HELD = 2
 """A burst only passes through the levels below this one, on its way up."""
-CHANGES_PER_SECOND = 120
+CHANGES_PER_SECOND = 130
 UP, DOWN = 0.5, 0.15
+"""How much rarer a change is for each level that it goes up or down."""
 
 # A rise is the seconds after the onset at which it leaves each of the lower levels.
 _EDGES = np.sqrt(LEVELS[:7] * LEVELS[1:8])
@@ -40,8 +45,12 @@ RECRUITMENTS = [
     for t in (0.002, 0.004, 0.008)
 ]
 STEPS = 5
+"""A step goes to one of the four lowest levels that can be held, or to any above."""
 
-PRIOR_BURSTS = 3.0
+CLEARLY = 0.12
+"""Log likelihood per burst."""
+PRIOR_BURSTS = 10.0
+"""The weight, in bursts, of the prior that all kinds of beginning are equally common."""
 CHUNK = 256
 
 
@@ -63,7 +72,12 @@ class Beginnings:
 
 
 def cut_beginnings(
-    signal: np.ndarray, rate: float, guesses: np.ndarray, earliest: np.ndarray, resting: np.ndarray
+    signal: np.ndarray,
+    rate: float,
+    guesses: np.ndarray,
+    earliest: np.ndarray,
+    resting: np.ndarray,
+    typical: float,
 ) -> Beginnings:
     """Each onset lies near its guess and not before `earliest`. `resting` lists samples at rest."""
     before, length = (_ticks(s, rate) * _tick(rate) for s in (BEFORE, BEFORE + AFTER + FOLLOW))
@@ -78,8 +92,14 @@ def cut_beginnings(
         samples = resting.take(latest[chunk, None] + np.arange(-count, 0), mode="clip")
         lagged = sliding_window_view(signal, ORDER + 1)[np.maximum(samples - ORDER, 0)]
         rest[chunk] = lagged.transpose(0, 2, 1) @ lagged / count
-    spectrum = (active / np.trace(active, axis1=1, axis2=2)[:, None, None]).mean(axis=0)
-    return Beginnings(rate, starts, earliest, windows, with_floor(rest), spectrum)
+    rest = with_floor(rest) + (FINEST * typical) ** 2 * np.eye(ORDER + 1)
+
+    # Levels are the same microvolts in every trial, so that a loud baseline does not delay onsets.
+    shape = (active / active.diagonal(axis1=1, axis2=2).mean(axis=1)[:, None, None]).mean(axis=0)
+    at_rest = whitener(rest)
+    audible = np.median(1 / ((at_rest @ shape) * at_rest).sum(axis=1))
+    spectrum = shape * max(audible, (FAINTEST * typical) ** 2)
+    return Beginnings(rate, starts, earliest, windows, rest, spectrum)
 
 
 def rise_gradually(hands: Sequence[Beginnings]) -> bool:
@@ -94,9 +114,10 @@ def rise_gradually(hands: Sequence[Beginnings]) -> bool:
         steps, *families = np.split(likelihood, np.cumsum([STEPS, len(PARABOLAS), len(LINES)]))
         kinds = [np.vstack([steps, family]) for family in families]
         parabola, line, recruitment = (np.log(_shares(kind) @ kind) for kind in kinds)
-        advantages.extend(parabola - (line + recruitment) / 2)
+        # The line is the nearer rival.
+        advantages.extend(parabola - 0.75 * line - 0.25 * recruitment)
     n = len(advantages)
-    return n >= 20 and bool(np.mean(advantages) > max(2 * np.std(advantages) / np.sqrt(n), 0.05))
+    return n >= 20 and bool(np.mean(advantages) > max(3 * np.std(advantages) / n**0.5, CLEARLY))
 
 
 def locate_onsets(hand: Beginnings, gradual: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -123,8 +144,11 @@ def _chunks(count: int) -> Iterator[slice]:
 
 
 def _likelihood(hand: Beginnings, bursts: slice, rises: list[np.ndarray]) -> np.ndarray:
-    """By kind of beginning (the steps, then `rises`), onset tick and burst; each burst's top is 1."""
+    """By kind of beginning (the steps, then `rises`), onset tick and burst; at most 1."""
     scores = _level_scores(hand.windows[bursts], hand.rest[bursts], hand.spectrum, hand.tick)
+    if not rises:
+        # Potentials are not the steady noise of the model: count a tick as one observation.
+        scores /= hand.tick
     seconds = hand.tick / hand.rate
     onward = _onward(scores[LOWEST_HELD:], seconds)
     candidates = np.arange(_ticks(BEFORE + AFTER, hand.rate))
@@ -153,10 +177,8 @@ def _level_scores(
     windows: np.ndarray, rest: np.ndarray, spectrum: np.ndarray, tick: int
 ) -> np.ndarray:
     """Log likelihood of each level over that of rest, by level, tick and burst."""
-    at_rest = whitener(rest)
-    unit = spectrum / ((at_rest @ spectrum) * at_rest).sum(axis=1)[:, None, None]
-    active = whitener(rest[:, None] + LEVELS[:, None, None] * unit[:, None])
-    filters = np.concatenate([at_rest[:, None], active], axis=1).astype(np.float32)
+    added = np.append(0, LEVELS)[:, None, None] * spectrum
+    filters = whitener(rest[:, None] + added).astype(np.float32)
     lagged = np.ascontiguousarray(sliding_window_view(windows, windows.shape[1] - ORDER, axis=1))
     squares = np.square(filters @ lagged)
     scores = tick * np.log(filters[..., -1:]) - sum(squares[..., i::tick] for i in range(tick)) / 2

@@ -100,7 +100,7 @@ def trace(raw: np.ndarray, rate: float, stimulus: int, settings: DetectionSettin
     if (activity := hand.activity) is None:
         return Trace(signal, np.zeros(len(signal)), np.zeros(len(signal)), profile)
     frames = np.arange(len(signal)) // (hand.pooled * activity.step)
-    envelope = np.sqrt(activity.smoothed().clip(0)) * activity.baseline
+    envelope = np.sqrt(activity.smoothed[:-1].clip(0)) * activity.baseline
     threshold = settings.threshold * activity.baseline
     return Trace(
         signal, envelope.take(frames, mode="clip"), threshold.take(frames, mode="clip"), profile

@@ -37,8 +37,13 @@ class Hand:
         """A hand that never responds is taken to have bursts 40 dB above its baseline."""
         return 100 * self.baseline if np.isnan(self.burst) else self.burst
 
+    @property
+    def snr_db(self) -> float:
+        return float(20 * np.log10(self.burst / self.baseline)) if self.burst > 0 else np.nan
+
     def seconds(self, samples: np.ndarray) -> np.ndarray:
-        return (samples + (self.pooled - 1) / (2 * self.pooled)) / self.rate
+        """The times of the nearest recorded samples."""
+        return np.rint(samples * self.pooled + (self.pooled - 1) / 2) / (self.rate * self.pooled)
 
     def is_live(self, spans: np.ndarray) -> np.ndarray:
         """Whether there is a signal all through each span of seconds."""
@@ -53,7 +58,7 @@ class Hand:
             "mains_frequency": self.hum.frequency,
             "burst": self.burst,
             "other_hand": self.other_hand,
-            "snr_db": 20 * np.log10(self.burst / self.baseline) if self.burst > 0 else np.nan,
+            "snr_db": self.snr_db,
         }
 
 

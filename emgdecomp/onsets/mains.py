@@ -12,8 +12,10 @@ from scipy.ndimage import gaussian_filter1d
 
 FREQUENCIES = (50.0, 60.0)
 HIGHEST_HARMONIC = 460.0
+# Seconds.
 BLOCK = 0.1  # Holds whole cycles of both frequencies.
 SMOOTHING = 0.7
+DRIFT_SMOOTHING = 5.0
 
 
 @dataclass(frozen=True)
@@ -31,18 +33,26 @@ def subtract_hum(signal: np.ndarray, rate: float) -> Hum:
         return Hum(np.nan, np.nan)
     blocks = signal[: count * length].reshape(count, length)
     time = (np.arange(length) - (length - 1) / 2) / rate
-    centres = np.arange(count + 1)[:, None] * length / rate
+    starts = np.arange(count) * length / rate
 
     families = [np.arange(f, min(HIGHEST_HARMONIC, 0.48 * rate), f) for f in FREQUENCIES]
     energy = np.einsum("ij,ij->i", blocks, blocks).astype(float)
     fits = [_fit_blocks(blocks, energy, time, harmonics) for harmonics in families]
-    best = int(np.argmax([np.median(np.abs(amplitudes[:, 0])) for amplitudes, _ in fits]))
+    # Hum keeps its phase from block to block, where muscle activity does not.
+    steps = [
+        _phase_steps(amplitudes[:, 0] * np.exp(-2j * np.pi * nominal * starts), weights)
+        for nominal, (amplitudes, weights) in zip(FREQUENCIES, fits, strict=True)
+    ]
+    sizes = [
+        abs(step.sum()) / weights.sum() for step, (_, weights) in zip(steps, fits, strict=True)
+    ]
+    best = int(np.argmax(sizes))
     harmonics, (amplitudes, weights) = families[best], fits[best]
 
     # The grid is never quite at its nominal frequency; averaging must follow the true phase.
-    steady = amplitudes * np.exp(-2j * np.pi * harmonics * centres[:-1])
     orders = np.arange(1, len(harmonics) + 1)
-    drift = _drift(steady[:, 0], weights) * rate / length
+    gained = np.angle(gaussian_filter1d(steps[best], DRIFT_SMOOTHING / BLOCK, mode="constant"))
+    drift = gained / (2 * np.pi) * rate / length
     frequencies = harmonics + orders * drift[:, None]
     turns = np.exp(2j * np.pi * np.cumsum(frequencies, axis=0) * length / rate)
     width = SMOOTHING / BLOCK
@@ -74,8 +84,7 @@ def _fit_blocks(
     return parts[:, : len(harmonics)] + 1j * parts[:, len(harmonics) :], weights**2
 
 
-def _drift(steady: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Cycles gained per block on the nominal frequency, averaged over several seconds."""
+def _phase_steps(steady: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each block against the one before; the angle is the phase gained on the nominal frequency."""
     weighted = steady * np.sqrt(weights)
-    steps = np.append(weighted[1:] * weighted[:-1].conj(), 0)
-    return np.angle(gaussian_filter1d(steps, 5 / BLOCK, mode="constant")) / (2 * np.pi)
+    return np.append(weighted[1:] * weighted[:-1].conj(), 0)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 ORDER = 6
-WHITE_FLOOR = 0.003
+WHITE_FLOOR = 0.001
 
 
 def lag_covariance(rows: np.ndarray) -> np.ndarray:
