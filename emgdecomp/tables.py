@@ -176,8 +176,12 @@ def _text_cells(path: Path, expected: set[str]) -> tuple[pd.DataFrame, str]:
         }
         headers = {separator: _header_at(rows, expected) for separator, rows in samples.items()}
         separator = max(headers, key=lambda candidate: headers[candidate][1])
-        start, (_, words) = headers[separator]
-        if words == 1 and all(len(rows[start]) == 1 for rows in samples.values()):
+        start = headers[separator][0]
+        widths = {len(row) for row in csv.reader(line + "\n" for line in head) if row}
+        plain = len(widths) == 1 and not set(head[0]) & set("\t;|")
+        if plain and not expected and head[0].strip(","):
+            separator, start = ",", 0
+        elif all(len(rows[start]) == 1 for rows in samples.values()):
             separator = ","
         width = max(map(len, samples[separator][start:])) + 1
         _check_size(path, text.count("\n"), width)

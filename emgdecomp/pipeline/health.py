@@ -17,7 +17,7 @@ _REMEDY = "Check 'emg' in the study file, or list the participant in 'exclusions
 def electrode_quality(
     trials: pd.DataFrame, muscles: Mapping[str, Muscle], source: str
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The trials, with an `electrode` problem; and each hand's share of flat and clipped trials.
+    """The trials, with an `_electrode` problem; and each hand's share of flat and clipped trials.
 
     A burst whose peaks are cut off keeps its onset, so clipping spoils only a baseline.
     """
@@ -34,21 +34,21 @@ def electrode_quality(
         for note in muscle.notes:
             notice(f"{source} {note}.")
     quality = pd.DataFrame(rows, columns=["hand", "flat", "saturated"])
-    return trials.assign(electrode=electrode), quality
+    return trials.assign(_electrode=electrode), quality
 
 
 def electrode_problems(events: pd.DataFrame, source: str) -> pd.DataFrame:
     """Exclude the trials that an electrode spoils, or refuse the participant if that is most."""
-    if "electrode" not in events:
+    if "_electrode" not in events:
         return events
-    electrode = events["electrode"]
+    electrode = events["_electrode"]
     for reason, count in electrode[electrode != ""].value_counts().items():
         said = f"{source}: {reason} in {count} of {len(events)} trials."
         if (electrode != "").mean() > 0.5:
             raise InputError(f"{said} {_REMEDY}")
         notice(f"{said} They are excluded.")
     problem = events["problem"].mask(events["problem"] == "", electrode)
-    return events.drop(columns="electrode").assign(problem=problem)
+    return events.drop(columns="_electrode").assign(problem=problem)
 
 
 def check_hands(
@@ -59,7 +59,7 @@ def check_hands(
     source: str,
 ) -> None:
     """Refuse a run in which the bursts are not on the hand that responds."""
-    usable = events[(events["problem"] == "") & (events.get("electrode", "") == "")]
+    usable = events[(events["problem"] == "") & (events.get("_electrode", "") == "")]
     active = {
         hand: usable["trial"].isin(bursts["trial"][bursts["hand"] == hand]) for hand in channels
     }

@@ -72,9 +72,9 @@ def mark_participant(study: Study, participant: str, sources: Sources) -> Marks:
             for each, path in zip(markers, sources.markers, strict=True)
         ]
     names = [each.name for each in recordings] or list(map(str, sources.markers))
-    _tell(", ".join(names), check_codes([run.triggers for run in runs], book, ", ".join(names)))
     for recording in recordings:
         _tell(recording.name, recording.notes)
+    _tell(", ".join(names), check_codes([run.triggers for run in runs], book, ", ".join(names)))
     trials = _one_sequence(study, [run.trials for run in runs], names, sources.logs)
 
     marked = []

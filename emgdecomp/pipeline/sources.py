@@ -76,7 +76,9 @@ def participant_rows(study: Study, participants: list[str]) -> dict[str, dict[st
     refuse_rows(twice, names, path, "already has a row above, with other values. Keep one.")
     for column in map(str, table.columns):
         if column.lower() in {*RESERVED, "stimulus"} or column in study.stimuli.factors:
-            raise InputError(f"{path}: trials.csv already has a column '{column}'. Rename it here.")
+            raise InputError(
+                f"{path}: the results already use the name '{column}'. Rename it here."
+            )
         table[column] = one_spelling(table[column].mask(table[column] == "n/a", ""), path)
     rows = {}
     for name in participants:

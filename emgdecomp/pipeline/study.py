@@ -26,13 +26,14 @@ VERSION = 1
 LEADING_COLUMNS = ["participant", "trial"]
 TRAILING_COLUMNS = [
     *["stimulus", "response", "correct", "rt", "pmt", "mt", "n_bursts", "excluded", "doubt"],
-    *["sequence", "first_onset", "correction_time"],
+    *["burst_pattern", "first_onset", "correction_time"],
     *["automatic_pmt", "reviewed", "changed", "reviewer", "run", "sample", "code"],
 ]
 RESERVED = {
     *LEADING_COLUMNS,
     *TRAILING_COLUMNS,
     *["trigger", "rate", "recording", "problem", "onset_problem", "rejected", "time", "end"],
+    *["n", "on", "bin", "accuracy", "ewma", "cutoff", "verdict"],
 } - {"stimulus"}
 """Columns of our own, whose names no factor can have."""
 
@@ -224,8 +225,9 @@ def _check_factors(study: Study, source: str) -> None:
     for name in factors:
         if name.lower() in RESERVED or factors.count(name) > 1:
             raise InputError(
-                f"{source}: trials.csv already has a column '{name}'. Rename the factor."
+                f"{source}: the results already use the name '{name}'. Rename the factor."
             )
+    _check_exclusions(study, source)
     for hand, response in study.responses.items():
         if (force := response.force) and force.by and isinstance(force.threshold, dict):
             key = f"{source}, responses.{hand}.force"
@@ -235,6 +237,26 @@ def _check_factors(study: Study, source: str) -> None:
             levels = {levels[force.by] for levels in study.stimuli.codes.values()}
             if lacking := sorted(levels - force.threshold.keys()):
                 raise InputError(f"{key}.threshold: there is none for '{lacking[0]}'. Add it.")
+
+
+def _check_exclusions(study: Study, source: str) -> None:
+    """Catch a misspelled factor or level before any recording is read."""
+    guesses, factors = study.exclusions.fast_guesses, study.stimuli.factors
+    if guesses and not study.recordings.logs and not study.participants.table:
+        for name in set(guesses.by) - {*factors, "stimulus", "response", "run"}:
+            raise InputError(
+                f"{source}, exclusions.fast_guesses.by: '{name}' is no factor. "
+                + suggest(name, factors)
+            )
+    for rule in study.exclusions.trials:
+        for name in rule.where.keys() & factors:
+            levels = sorted({levels[name] for levels in study.stimuli.codes.values()})
+            for level in rule.where[name]:
+                if level.lower() not in map(str.lower, levels):
+                    raise InputError(
+                        f"{source}, exclusions.trials: no code has the {name} '{level}'. "
+                        + suggest(level, levels)
+                    )
 
 
 def _as_folder_name(name: str) -> str:

@@ -1,9 +1,10 @@
 """The `[recordings]`, `[responses]` and `[stimuli]` tables of a study file."""
 
 import re
+from collections import Counter
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from emgdecomp.settings import Level, Levels, Settings, as_level, as_list
 
@@ -113,6 +114,14 @@ class StimulusSettings(Settings):
     def factors(self) -> list[str]:
         names = dict.fromkeys(name for levels in self.codes.values() for name in levels)
         return [name for name in names if name != "stimulus"]
+
+    @field_validator("codes", mode="before")
+    @classmethod
+    def _each_once(cls, given: Any) -> Any:
+        codes = [code_text(code) for code in given] if isinstance(given, dict) else []
+        if twice := [code for code, count in Counter(codes).items() if count > 1]:
+            raise ValueError(f"the code {twice[0]} is given twice. Keep one.")
+        return given
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -15,6 +15,7 @@ from emgdecomp.recordings.recording import PAUSED, Recording, Stretch
 from emgdecomp.recordings.settings import ResponseSettings, StimulusSettings, code_text
 
 HIDDEN_RESPONSE = "response trigger overlaps the stimulus trigger"
+MAX_TRIGGERS = 500_000
 _NUMBERED = re.compile(r"(?:.*/)?(?:([SR])|(?i:trigger|event|code|marker|t|e)[-_#: ]*)? *(\d+)")
 _PAUSE_LABEL = r"(?i)new segment/?.*|(?:edge |bad )?boundary"
 
@@ -52,13 +53,16 @@ def read_triggers(
     sources = []
     for name in [recording.find(channel)] if channel else recording.trigger_channels():
         steps = recording.steps(name)
+        if len(steps.starts) > MAX_TRIGGERS:
+            recording.notes.append(f"changes too often on '{name}' for that to hold trigger codes")
+            continue
         shown = _numbers([*book.stimuli, *book.ignored])
         sources.append(status.decode(steps, shown, _numbers(book.responses or ())))
         if name.lower() == "status" and (sources[-1]["label"].isin(book.known).any()):
             flagged, notes = status.flagged(steps)
             stretches += flagged
             recording.notes += notes
-    if not channel:
+    if not channel or not sources:
         sources += [annotations, *bids.event_sources(Path(recording.name))]
     coded = [with_codes(source, book, recording.name) for source in sources]
 

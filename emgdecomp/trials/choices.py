@@ -37,7 +37,7 @@ def read_choices(table: pd.DataFrame, source: str) -> pd.DataFrame:
             "contradicts 'stimulus' and 'response'. Correct the row, or drop one of the columns.",
         )
     correct = derived if derived is not None else stated
-    if correct is None and "response" in table and _levels(table["response"]) <= {*_TRUE, *_FALSE}:
+    if correct is None and "response" in table and is_truth(table["response"]):
         notice(f"{source}: 'response' is read as accuracy, since no column names the correct one.")
         correct = _truth(table["response"], source)
     if correct is None:
@@ -49,6 +49,10 @@ def read_choices(table: pd.DataFrame, source: str) -> pd.DataFrame:
     if _is_signed(table):
         table["rt"] = _unsigned(table, source)
     return table
+
+
+def is_truth(column: pd.Series) -> bool:
+    return _levels(_tidy(column)) <= {*_TRUE, *_FALSE}
 
 
 def _levels(column: pd.Series) -> set[str]:
@@ -88,7 +92,7 @@ def _compare(table: pd.DataFrame, shown: str, source: str, required: bool) -> pd
             table["stim"] = table.pop("stimulus")
         return None
     spelling = {level.lower(): level for level in sorted({*response.unique(), *stimulus.unique()})}
-    table.rename(columns={shown: "stimulus"}, inplace=True)
+    table.columns = pd.Index(["stimulus" if name == shown else name for name in table])
     table["stimulus"] = stimulus = stimulus.str.lower().map(spelling).astype("str")
     table["response"] = response = response.str.lower().map(spelling).astype("str")
     stray = (response != "") & ~response.isin(stimulus.unique()) & (len(stimuli) > 1)

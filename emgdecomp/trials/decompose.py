@@ -7,10 +7,10 @@ import pandas as pd
 def split_times(trials: pd.DataFrame, bursts: pd.DataFrame) -> pd.DataFrame:
     """pmt, mt, n_bursts, sequence, first_onset and correction_time for each of `trials`.
 
-    PMT runs to the last onset on the responding hand before the response. `sequence` spells the
+    PMT runs to the last onset on the responding hand before the response. `burst_pattern` spells the
     bursts in order, C on the correct hand and I on the other. Correction time runs from the last
     incorrect onset to the onset of the correct response that followed it. Without a response,
-    `n_bursts` is 0, though `sequence` still shows any bursts.
+    `n_bursts` is 0, though `burst_pattern` still shows any bursts.
     """
     joined = bursts[["trial", "hand", "onset"]].merge(
         trials[["trial", "stimulus", "response", "rt"]]
@@ -34,7 +34,7 @@ def split_times(trials: pd.DataFrame, bursts: pd.DataFrame) -> pd.DataFrame:
             "pmt": pmt,
             "mt": np.round(trials["rt"] - pmt, 12),
             "n_bursts": per_trial(onsets, "size").where(trials["rt"].notna()).fillna(0).astype(int),
-            "sequence": per_trial(letters, "sum").fillna("").astype("str"),
+            "burst_pattern": per_trial(letters, "sum").fillna("").astype("str"),
             "first_onset": per_trial(onsets, "min"),
             "correction_time": corrected.where(trials["response"] == trials["stimulus"]).round(12),
         }

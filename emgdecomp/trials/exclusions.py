@@ -3,6 +3,7 @@
 import pandas as pd
 
 from emgdecomp.errors import InputError, suggest
+from emgdecomp.progress import notice
 from emgdecomp.trials.choices import NO_RESPONSE
 from emgdecomp.trials.guesses import AT_CHANCE, FAST_GUESS, Guesses, find_guesses
 from emgdecomp.trials.settings import ExclusionSettings, FastGuessSettings, NamedTrials
@@ -23,7 +24,7 @@ def exclude(
         why = settings.participants[participant] if isinstance(settings.participants, dict) else ""
         rules.append((True, f"participant excluded: {why}".removesuffix(": ")))
     rules += [
-        (_named(trials, rule), rule.reason)
+        (_named(trials, rule, participant), rule.reason)
         for rule in settings.trials
         if not rule.participants or participant in rule.participants
     ]
@@ -54,13 +55,16 @@ def count_reasons(reasons: pd.Series) -> pd.DataFrame:
     return table.assign(share=table["n"] / max(len(reasons), 1))
 
 
-def _named(trials: pd.DataFrame, rule: NamedTrials) -> pd.Series:
+def _named(trials: pd.DataFrame, rule: NamedTrials, participant: str) -> pd.Series:
     chosen = pd.Series(not rule.numbers, trials.index)
     for first, last in rule.numbers:
         chosen |= trials["trial"].between(first, last)
     for name, levels in rule.where.items():
         _require(trials, name, "exclusions.trials.where")
-        chosen &= trials[name].astype("str").str.lower().isin([level.lower() for level in levels])
+        fits = trials[name].astype("str").str.lower().isin([level.lower() for level in levels])
+        if not fits.any():
+            notice(f"'exclusions.trials' finds no {name} {' or '.join(levels)} for {participant}.")
+        chosen &= fits
     return chosen
 
 

@@ -34,7 +34,7 @@ def emg_measures(trials: pd.DataFrame, factors: Sequence[str]) -> pd.DataFrame:
     correct = trials["correct"].to_numpy(bool)
     correction = trials["correction_time"].to_numpy(float)
     corrected = ~np.isnan(correction)
-    repeated = correct & ~corrected & (trials["sequence"].str.count("C") > 1).to_numpy()
+    repeated = correct & ~corrected & (trials["burst_pattern"].str.count("C") > 1).to_numpy()
     single = correct & ((trials["n_bursts"] == 1) & (trials["excluded"] == "")).to_numpy()
     times = trials[["rt", "pmt", "mt"]].to_numpy(float)
     rows = []
@@ -64,7 +64,7 @@ def conditional_accuracy(trials: pd.DataFrame, factors: Sequence[str]) -> pd.Dat
     """Accuracy in equally full bins of time: of the response by `rt`, of the first burst by
     `first_onset`."""
     trials = trials[trials["excluded"].isin(MEASURABLE)]
-    outcomes = {"rt": trials["correct"], "first_onset": trials["sequence"].str.startswith("C")}
+    outcomes = {"rt": trials["correct"], "first_onset": trials["burst_pattern"].str.startswith("C")}
     series = {on: (trials[on].to_numpy(), right.to_numpy(bool)) for on, right in outcomes.items()}
     rows = [
         (*levels, on, number, len(part), times[part].mean(), right[part].mean())

@@ -18,7 +18,7 @@ from emgdecomp.tables import (
     refuse_rows,
     require_column,
 )
-from emgdecomp.trials.choices import NO_RESPONSE, read_choices
+from emgdecomp.trials.choices import NO_RESPONSE, is_truth, read_choices
 from emgdecomp.trials.levels import as_text, one_spelling
 from emgdecomp.trials.times import TIMES, seconds
 
@@ -58,9 +58,12 @@ def load_trials(source: Path | str | pd.DataFrame) -> pd.DataFrame:
     who = table["participant"]
     refuse_rows(who == "", who, name, "names no participant. Fill it in, or delete the row.")
 
+    given = table["excluded"] if "excluded" in table else pd.Series("", table.index)
+    table["excluded"] = given.mask(is_missing(given) | given.str.lower().isin(["0", "false"]), "")
+    kept_before = table["excluded"] == ""
     for column in map(str, table.columns):
         if column in TIMES:
-            table[column] = seconds(table[column], table["participant"], units.get(column), name)
+            table[column] = seconds(table[column], table, units.get(column), name)
         elif column in MEASURED:
             table[column] = numbers(table[column], name)
         elif column == "trial":
@@ -68,9 +71,6 @@ def load_trials(source: Path | str | pd.DataFrame) -> pd.DataFrame:
             table[column] = table[column].astype(int) if whole else table[column]
         elif column != "excluded":
             table[column] = one_spelling(table[column], name)
-    given = table["excluded"] if "excluded" in table else pd.Series("", table.index)
-    table["excluded"] = given.mask(is_missing(given) | given.str.lower().isin(["0", "false"]), "")
-    kept_before = table["excluded"] == ""
 
     table = read_choices(table, name)
     table["excluded"] = _exclude(table, table["correct"].isna(), NO_RESPONSE)
@@ -88,7 +88,7 @@ def kept_trials(trials: pd.DataFrame, outcome: str | None = None) -> pd.DataFram
     column = require_column(kept, [outcome], "The trial table")
     times = kept[column]
     if not pd.api.types.is_float_dtype(times):
-        times = seconds(as_text(times), kept["participant"], None, "The trial table")
+        times = seconds(as_text(times), kept, None, "The trial table")
     _report(_exclude(kept, ~(times > 0), f"{outcome} is missing or not positive"), "The table")
     return kept.assign(**{outcome: times})[times > 0]
 
@@ -165,6 +165,8 @@ def _with_known_names(table: pd.DataFrame, source: str) -> tuple[pd.DataFrame, d
         suffixes = list(_UNITS) if known in TIMES else []
         names = aliases + [f"{alias}_{unit}" for alias in aliases for unit in suffixes]
         if (found := find_column(table, names)) is None:
+            continue
+        if known == "correct" != name_key(found) and not is_truth(table[found]):
             continue
         twins = [name for name in table if name != found and name_key(name) == name_key(found)]
         if twins and not table[twins[0]].equals(table[found]):

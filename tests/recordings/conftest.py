@@ -1,0 +1,8 @@
+import pytest
+
+from tests.recordings.lab import simulate
+
+
+@pytest.fixture
+def session():
+    return simulate()
