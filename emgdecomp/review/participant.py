@@ -25,6 +25,8 @@ MARGIN = 1.0
 """Seconds read before the stimulus and after the response."""
 LEAD_IN = 0.2
 """Seconds of that in which the filters settle, and which are not shown."""
+AFTERMATH = 0.4
+"""Seconds after the response that still belong to the press."""
 UNANSWERED = 1.5
 LONGEST_SHOWN = 30.0
 OVERVIEW_START = -0.4
@@ -114,6 +116,7 @@ class Participant:
         first = round(LEAD_IN * event.rate)
         traces = signals.traces.items()
         during = slice(signals.index(0), signals.index(_duration(event)) + 1)
+        forces = _shares(signals, _duration(event) + AFTERMATH)
         following = self.events.get(trial + 1)
         return self.brief(trial) | {
             "participant": self.name,
@@ -130,7 +133,7 @@ class Participant:
             "signals": {hand: _floats(each.signal[first:]) for hand, each in traces},
             "envelopes": {hand: _floats(each.envelope[first:]) for hand, each in traces},
             "thresholds": {hand: _floats(each.threshold[first:]) for hand, each in traces},
-            "forces": {hand: _floats(each[first:]) for hand, each in _shares(signals).items()},
+            "forces": {hand: _floats(each[first:]) for hand, each in forces.items()},
         }
 
     def overview(self) -> dict[str, Any]:
@@ -148,7 +151,7 @@ class Participant:
                 signal = condition(raw, rate, self._study.detection)
                 rest = 1.5 * _noise(signal)
                 for event in (each for each in trials if each.response == hand):
-                    times = np.arange(OVERVIEW_START, _duration(event) + 0.4, OVERVIEW_STEP)
+                    times = np.arange(OVERVIEW_START, _duration(event) + AFTERMATH, OVERVIEW_STEP)
                     edges = event.sample - start + np.rint(times * rate).astype(int)
                     peaks = np.maximum.reduceat(
                         np.abs(signal[edges[0] : edges[-1] + 1]), edges - edges[0]
@@ -185,12 +188,15 @@ def _noise(signal: np.ndarray) -> float:
     return max(float(np.median(np.abs(signal))) / 0.6745, 1e-3)
 
 
-def _shares(signals: Signals) -> dict[str, np.ndarray]:
-    """Force from 0 to 1 in each trial: its size would give away a force condition."""
-    pressed = {hand: force - force[signals.index(0)] for hand, force in signals.forces.items()}
-    low = min((force.min() for force in pressed.values()), default=0)
-    high = max((force.max() for force in pressed.values()), default=0)
-    return {hand: (force - low) / (high - low or 1) for hand, force in pressed.items()}
+def _shares(signals: Signals, until: float) -> dict[str, np.ndarray]:
+    """Force from 0 to 1 within each trial: its size would give away a force condition."""
+    own = slice(signals.index(0), signals.index(until))
+    pressed = {hand: force - force[own.start] for hand, force in signals.forces.items()}
+    low = min((force[own].min() for force in pressed.values()), default=0)
+    high = max((force[own].max() for force in pressed.values()), default=0)
+    return {
+        hand: np.clip((force - low) / (high - low or 1), 0, 1) for hand, force in pressed.items()
+    }
 
 
 def _floats(values: np.ndarray) -> str:

@@ -14,7 +14,7 @@ import { Trials } from "./trials.js";
 
 const REASONS = ["no clear onset", "tonic activity", "artefact", "noisy signal", "electrode problem"];
 const AHEAD = [1, 2, 3, -1];
-const CLOSEUP_SECONDS = 0.08;
+const CLOSEUP_SECONDS = 0.1;
 const POLL_MS = 200;
 
 const view = {};
@@ -25,7 +25,7 @@ const queue = new Queue();
 const saver = new Saver({
   onSaved(trial) {
     editsKnown += 1;
-    queue.confirm(trial);
+    trials.keep(queue.confirm(trial), Promise.resolve(trial));
   },
   onChange() {
     if (editor.trial && editor.time == null) editor.selectMain();
@@ -254,8 +254,20 @@ async function synchronise() {
   if (!before || fresh.length || before.loading !== session.loading) admit();
   if (edited || (before && before.blind !== session.blind)) {
     trials.forget();
-    if (queue.current) await go(queue.current);
+    await reopen();
   }
+}
+
+/** Show the current trial as the server now has it, without getting in the way of work on it. */
+async function reopen() {
+  const [row, shown] = [queue.current, editor.trial];
+  if (!shown) return row && go(row);
+  const { saved } = shown;
+  const trial = await trials.fetch(row);
+  if (editor.trial !== shown || awaited || shown.saved !== saved || saver.waitsFor(shown) || editor.dragged) return;
+  shown.condition = trial.condition;
+  if (String(trial.saved.revision) !== String(saved.revision)) editor.open(trial);
+  render();
 }
 
 /** Newly read trials join the queue behind those already seen. */

@@ -6,8 +6,17 @@ import { counts, integratedProfile, outcome } from "./marks.js";
 
 const AXIS = 24;
 const RULER = 30;
+const MOST_BEND = 7;
 const REACH = 8;
 const NARROWEST_SECONDS = 0.01;
+
+/** Microvolts to a share of half a lane: linear near rest, and bending until `peak` fits. */
+function scale(range, peak) {
+  const bent = (bend) => (microvolts) => Math.asinh((bend * microvolts) / range) / bend;
+  let bend = 0.01;
+  while (bend < MOST_BEND && bent(bend)(peak) > 0.96) bend *= 1.1;
+  return bent(bend);
+}
 
 export class Plot extends Surface {
   /** `editor` holds the trial, its bursts and the selection, and takes the mouse's edits. */
@@ -85,11 +94,16 @@ export class Plot extends Surface {
   drawLane(lane, result) {
     const { trial, bursts, mark } = this.editor;
     const { hand, top, height } = lane;
-    const range = (this.closeup ? 14 * trial.noise[hand] : trial.range) / this.view.gain / this.magnification;
-    const y = (microvolts) => top + height / 2 - clamp(microvolts / range, -1.5, 1.5) * (height / 2);
+    const range = (this.closeup ? 18 * trial.noise[hand] : trial.range) / this.view.gain / this.magnification;
+    const share = scale(range, this.closeup ? 0 : trial.peak);
+    const y = (microvolts) => top + height / 2 - clamp(share(microvolts), -1.5, 1.5) * (height / 2);
     const own = bursts.map((burst, index) => ({ burst, index })).filter(({ burst }) => burst.hand === hand);
     const colourOf = (burst) => (burst === result.burst ? "main" : counts(burst, trial.rt) ? "extra" : "muted");
 
+    for (const level of this.levels(lane, y)) {
+      for (const side of [level, -level]) this.box(0, Math.round(y(side)), this.width, 1, "grid");
+      this.label(`−${level} µV`, 14, y(-level), "muted", { backing: "card" });
+    }
     if (!this.closeup) this.box(0, top, this.width, 1, "line");
     for (const { burst } of own) {
       const x = this.x(burst.onset);
@@ -99,15 +113,16 @@ export class Plot extends Surface {
       const kept = own.some(({ burst }) => burst.onset === onset);
       if (other !== hand || kept) continue;
       this.upright(this.x(onset), top, height, "muted", { dashed: true });
-      this.label("auto", this.x(onset), top + height - 12, "muted", { align: "center", backing: "card" });
+      const side = this.editor.time > onset ? -1 : 1;
+      this.label("auto", this.x(onset) + 8 * side, top + height - 12, "muted", { align: side > 0 ? "left" : "right", backing: "card" });
     }
     this.curve(trial.signals[hand], trial.start, y, "trace", this.closeup ? 1.3 : 1);
     if (this.view.threshold) {
       this.curve(trial.envelopes[hand], trial.start, y, "aid", 1.8);
       this.curve(trial.thresholds[hand], trial.start, y, "aid", 1.2, [6, 4]);
+      if (!this.closeup) this.label("— envelope   - - threshold", this.width - 12, top + 17, "aid", { align: "right", backing: "card" });
     }
     if (this.view.profile && bursts[mark?.index]?.hand === hand) this.drawProfile(lane);
-    this.drawScale(lane, range);
     if (!this.closeup) {
       const text = hand === trial.response ? `${hand} · responded` : hand;
       this.label(text, 14, top + 17, hand === trial.response ? "ink" : "muted", { bold: true, backing: "card" });
@@ -149,15 +164,17 @@ export class Plot extends Surface {
     const { values, start, lowest, depth } = integratedProfile(trial, hand, from, burst.offset ?? burst.onset + 0.1);
     const y = (value) => top + height * (0.12 - (0.76 * value) / (depth || 1));
     this.curve(values, start, y, "good", 1.8);
+    if (!this.closeup) this.label("integrated profile", this.width - 12, top + 37, "good", { align: "right", backing: "card" });
     this.upright(this.x(lowest), y(-depth) - 7, 14, "good", { width: 3 });
   }
 
-  drawScale({ top, height }, range) {
-    const power = 10 ** Math.floor(Math.log10(range / 2));
-    const microvolts = [5, 2, 1].map((step) => step * power).find((size) => size <= range / 2);
-    const length = (microvolts / range) * (height / 2);
-    this.box(12, top + height - 10 - length, 2, length, "muted");
-    this.label(`${Number(microvolts.toPrecision(1))} µV`, 21, top + height - 16, "muted");
+  /** Rounder values come first, and keep their place where labels would crowd. */
+  levels({ top }, y) {
+    const levels = [0];
+    for (const level of [1, 3].flatMap((step) => [1, 10, 100, 1e3, 1e4].map((power) => step * power))) {
+      if (y(level) > top + 9 && levels.every((other) => Math.abs(y(other) - y(level)) > 36)) levels.push(level);
+    }
+    return levels.slice(1);
   }
 
   drawForces(forces, lane) {

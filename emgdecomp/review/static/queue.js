@@ -50,7 +50,7 @@ export class Queue {
   confirm(trial) {
     const { verdict, bursts } = trial.saved;
     const row = this.find(trial.participant, trial.trial);
-    Object.assign(row, { verdict, pmt: null, mt: null }, outcome(bursts, trial));
+    return Object.assign(row, { verdict, pmt: null, mt: null }, outcome(bursts, trial));
   }
 
   scope({ participant }) {

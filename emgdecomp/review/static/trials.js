@@ -13,7 +13,7 @@ function prepare(trial) {
   trial.length = trial.signals[trial.hands[0]].length;
   trial.stop = trial.start + (trial.length - 1) / trial.rate;
   trial.saved = trial.state;
-  // Both hands share a scale. A large burst is cut off, since an onset is judged against the baseline.
+  // Both hands share a scale. It follows the baseline, against which an onset is judged.
   const noise = Math.max(...Object.values(trial.noise));
   trial.range = clamp(1.05 * trial.peak, 12 * noise, 60 * noise);
   return trial;
@@ -29,6 +29,10 @@ export class Trials {
     if (unsaved) return Promise.resolve(unsaved.trial);
     const promise = this.held.get(row) ?? get("trial", { participant: row.participant, trial: row.trial }).then(prepare);
     promise.catch(() => this.held.delete(row));
+    return this.keep(row, promise);
+  }
+
+  keep(row, promise) {
     this.held.delete(row);
     this.held.set(row, promise);
     if (this.held.size > KEPT) this.held.delete(this.held.keys().next().value);
