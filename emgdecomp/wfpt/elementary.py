@@ -1,0 +1,65 @@
+"""exp and log in plain arithmetic: a call into libm would keep LLVM from vectorising a loop."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import njit, types
+from numba.extending import intrinsic
+from numpy.polynomial import Chebyshev, Polynomial
+
+# Never "nnan" or "ninf": impossible trials have a log density of minus infinity.
+OPTIONS: dict[str, Any] = {
+    "fastmath": {"contract", "arcp", "nsz"},
+    "error_model": "numpy",
+    "nogil": True,
+}
+inlined = njit(forceinline=True, **OPTIONS)
+compiled = njit(cache=True, **OPTIONS)
+
+LOG2_E = math.log2(math.e)
+LN_2 = math.log(2)
+_EXP2 = tuple(Chebyshev.interpolate(np.exp2, 9, [-0.5, 0.5]).convert(kind=Polynomial).coef)
+# Adding this leaves the nearest whole number, plus the exponent's bias, in the lowest bits.
+_ROUNDER = 1.5 * 2.0**52 + 1023
+_SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
+
+
+def _bitcast(source: Any, target: Any) -> Any:
+    def typer(_context: Any, _value: Any) -> Any:
+        def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+            return builder.bitcast(arguments[0], context.get_value_type(target))
+
+        return target(source), generate
+
+    return intrinsic(typer)
+
+
+_bits = _bitcast(types.float64, types.int64)
+_float = _bitcast(types.int64, types.float64)
+
+
+@inlined
+def exp2(x: float) -> float:
+    """2**x to 13 digits, held at 2**-150 from below so that products never turn subnormal."""
+    x = x if x > -150.0 else -150.0
+    shifted = x + _ROUNDER
+    r = x - (shifted - _ROUNDER)
+    c = _EXP2
+    r2 = r * r
+    even = c[0] + r2 * (c[2] + r2 * (c[4] + r2 * (c[6] + r2 * c[8])))
+    odd = c[1] + r2 * (c[3] + r2 * (c[5] + r2 * (c[7] + r2 * c[9])))
+    return (even + r * odd) * _float(_bits(shifted) << 52)
+
+
+@inlined
+def log(x: float) -> float:
+    """The natural logarithm of a positive, normal number."""
+    exponent = (_bits(x) - _SQRT_HALF_BITS) >> 52
+    mantissa = _float(_bits(x) - (exponent << 52))
+    s = (mantissa - 1) / (mantissa + 1)
+    q = s * s
+    tail = 1 / 9 + q * (1 / 11 + q * (1 / 13 + q * (1 / 15 + q * (1 / 17))))
+    return 2 * s * (1 + q * (1 / 3 + q * (1 / 5 + q * (1 / 7 + q * tail)))) + LN_2 * np.int32(
+        exponent
+    )
