@@ -25,7 +25,7 @@ MIN_EVIDENCE = 0.08
 """What a swell of tonic activity seldom reaches, in baselines times seconds."""
 SURE_EVIDENCE = 0.2
 """By when a burst has surely begun."""
-CLEAR_SHAPE = 25
+CLEAR_SHAPE = 22
 """Decibels over the baseline below which every burst seems to swell out of the noise."""
 DIP = 4.0
 """Power, in baselines, that is nearly rest."""

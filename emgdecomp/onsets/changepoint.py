@@ -32,6 +32,8 @@ FINEST = 0.002
 LOWEST_HELD = 2
 """A burst only passes through the levels below this one, on its way up."""
 CHANGES_PER_SECOND = 130
+CHANGES_AFTER_RISE = 60
+"""Fewer, since the rise itself accounts for the early growth."""
 UP, DOWN = 0.5, 0.15
 """How much rarer a change is for each level that it goes up or down."""
 
@@ -47,7 +49,7 @@ RECRUITMENTS = [
 STEPS = 5
 """A step goes to one of the four lowest levels that can be held, or to any above."""
 
-CLEARLY = 0.12
+CLEARLY = 0.18
 """Log likelihood per burst."""
 PRIOR_BURSTS = 10.0
 """The weight, in bursts, of the prior that all kinds of beginning are equally common."""
@@ -114,10 +116,9 @@ def rise_gradually(hands: Sequence[Beginnings]) -> bool:
         steps, *families = np.split(likelihood, np.cumsum([STEPS, len(PARABOLAS), len(LINES)]))
         kinds = [np.vstack([steps, family]) for family in families]
         parabola, line, recruitment = (np.log(_shares(kind) @ kind) for kind in kinds)
-        # The line is the nearer rival.
-        advantages.extend(parabola - 0.75 * line - 0.25 * recruitment)
+        advantages.extend(parabola - (line + recruitment) / 2)
     n = len(advantages)
-    return n >= 20 and bool(np.mean(advantages) > max(3 * np.std(advantages) / n**0.5, CLEARLY))
+    return n >= 20 and bool(np.mean(advantages) > max(2 * np.std(advantages) / n**0.5, CLEARLY))
 
 
 def locate_onsets(hand: Beginnings, gradual: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -150,7 +151,9 @@ def _likelihood(hand: Beginnings, bursts: slice, rises: list[np.ndarray]) -> np.
         # Potentials are not the steady noise of the model: count a tick as one observation.
         scores /= hand.tick
     seconds = hand.tick / hand.rate
-    onward = _onward(scores[LOWEST_HELD:], seconds)
+    onward = _onward(
+        scores[LOWEST_HELD:], seconds * (CHANGES_AFTER_RISE if rises else CHANGES_PER_SECOND)
+    )
     candidates = np.arange(_ticks(BEFORE + AFTER, hand.rate))
     steps = onward[:, : len(candidates)]
     kinds = [*steps[: STEPS - 1], steps[STEPS - 1 :].max(axis=0)]
@@ -185,12 +188,12 @@ def _level_scores(
     return np.ascontiguousarray((scores[:, 1:] - scores[:, :1]).transpose(1, 2, 0), float)
 
 
-def _onward(scores: np.ndarray, seconds_per_tick: float) -> np.ndarray:
+def _onward(scores: np.ndarray, changes_per_tick: float) -> np.ndarray:
     """The backward pass: log likelihood of all from a tick on, given the level at that tick."""
     levels, ticks, bursts = scores.shape
     jump = np.arange(levels) - np.arange(levels)[:, None]
     moves = np.where(jump > 0, UP, DOWN) ** np.abs(jump) * (jump != 0)
-    moves *= CHANGES_PER_SECOND * seconds_per_tick
+    moves *= changes_per_tick
     moves += np.diag(1 - moves.sum(axis=1))
     best = scores.max(axis=0)
     chances = _relative(scores, best)
