@@ -1,6 +1,7 @@
-"""exp and log in plain arithmetic: a call into libm would keep LLVM from vectorising a loop."""
+"""Functions in straight-line arithmetic: a call or a loop would keep LLVM from vectorising."""
 
 import math
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,17 @@ def _bitcast(source: Any, target: Any) -> Any:
 
 _bits = _bitcast(types.float64, types.int64)
 _float = _bitcast(types.int64, types.float64)
+
+
+@intrinsic
+def dot(_context: Any, left: Any, right: Any) -> Any:
+    """Of two tuples of floats."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, tuples: Any) -> Any:
+        pairs = ([builder.extract_value(x, k) for x in tuples] for k in range(left.count))
+        return reduce(builder.fadd, [builder.fmul(*pair) for pair in pairs])
+
+    return (types.float64(left, right), generate) if left == right else None
 
 
 @inlined

@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 
 from emgdecomp.wfpt.block import (
     EDGE_SHARE,
-    LANES,
     NEGLIGIBLE,
     Block,
     nearest_start,
@@ -46,21 +45,21 @@ RULES = _gauss_legendre()
 
 
 @compiled
-def integrate(b: Block, time_nodes: int, start_nodes: int) -> None:
+def integrate(b: Block, lanes: int, time_nodes: int, start_nodes: int) -> None:
     """From the loaded trials and their `cutoff`, to `logp` and its seven derivatives."""
-    for i in range(LANES):
+    for i in range(lanes):
         _begin(b, i)
     for j in range(time_nodes):
         position, weight = RULES[time_nodes, j, 0], RULES[time_nodes, j, 1]
-        for i in range(LANES):
+        for i in range(lanes):
             _begin_time_node(b, i, position, weight)
         for k in range(start_nodes):
             place, share = RULES[start_nodes, k, 0], RULES[start_nodes, k, 1]
-            for i in range(LANES):
+            for i in range(lanes):
                 _add_start_node(b, i, place, share)
-        for i in range(LANES):
+        for i in range(lanes):
             _add_time_node(b, i, position)
-    for i in range(LANES):
+    for i in range(lanes):
         _finish(b, i)
 
 

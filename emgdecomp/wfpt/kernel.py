@@ -77,7 +77,9 @@ def _run(
         trial = trials[lane]
         load(b, lane, rt[trial], upper[trial], parameters, np.uint64(cell[trial]))
         b.cutoff[lane] = cutoffs[lane]
-    integrate(b, TIME_RULES[rule // _N_START_RULES], START_RULES[rule % _N_START_RULES])
+    # Whole vectors only: spare lanes cost less than a scalar remainder.
+    lanes = (len(trials) + 7) // 8 * 8
+    integrate(b, lanes, TIME_RULES[rule // _N_START_RULES], START_RULES[rule % _N_START_RULES])
     for lane in range(len(trials)):
         trial = trials[lane]
         out[0, trial] = b.logp[lane]

@@ -1,8 +1,9 @@
 """How many quadrature nodes each trial needs.
 
 Most trials need three or four in each direction; those just above the shortest non-decision time,
-or starting near a boundary, need many more. Each count is linear in a few measures of how much
-the integrand varies. `benchmarks/quadrature.py` derives the weights and checks the result.
+or starting near a boundary, need many more. Each count grows as the root of a weighted sum of
+measures of how much the integrand varies. `benchmarks/quadrature.py` derives the weights and checks
+the result.
 """
 
 import math
@@ -10,11 +11,12 @@ import math
 import numpy as np
 
 from emgdecomp.wfpt.block import LANES, NEGLIGIBLE, Block, nearest_start, normalise, time_window
-from emgdecomp.wfpt.elementary import compiled, inlined, log
+from emgdecomp.wfpt.elementary import compiled, dot, inlined, log
 
-TIME_WEIGHTS = (4.0, 1.0, 0.0, 1.0, 1.0, 0.0, 0.0, 0.0, 0.0)
-START_WEIGHTS = (4.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
-type Measures = tuple[float, float, float, float, float, float, float, float, float]
+BASE = 0.8
+TIME_WEIGHTS = (0.081, 0.407, 0.065, 0.429, 0.176, 0.283, 0.493, 0.313, 0.592, 6.757, 0.386, 0.184)
+START_WEIGHTS = (0.2, 0.738, 1.193, 0.741, 0.888, 5.748, 0.707, 1.21)
+type Measures = tuple[float, ...]
 
 
 @compiled
@@ -44,29 +46,41 @@ def _cutoff(b: Block, i: int) -> float:
 def measures(b: Block, i: int) -> tuple[Measures, Measures]:
     """How much the integrand varies over the time window, and over the start points."""
     low, width, nu, s, late = b.w_low[i], b.width[i], b.nu[i], b.s[i], b.u_high[i]
-    ratio = time_window(b, i)[1]
-    early, middle, length = late / ratio, late / math.sqrt(ratio), log(ratio)
+    ratio, centre = time_window(b, i)[1], low + 0.5 * width
+    early, length = late / ratio, log(ratio)
+    damp_early, damp_late = 1 / (1 + s * early), 1 / (1 + s * late)
     sharpening = 0.5 * (ratio - 1) / late
-    rise = math.sqrt(min(low * low * sharpening, 3 * NEGLIGIBLE))
-    far_rise = math.sqrt(min((low + width) ** 2 * sharpening, NEGLIGIBLE))
-    fall = math.sqrt((0.5 * nu * nu / (1 + s * early) + 5) * (late - early))
-    spread = math.sqrt(s * (late - early) / ((1 + s * early) * (1 + s * late)))
-    root = math.sqrt(length)
-    in_time = (1.0, root, length, rise, far_rise, fall, fall * root, rise * root, spread)
-
-    centre = low + 0.5 * width
-    precision, middle_precision = 1 / (late * (1 + s * late)), 1 / (middle * (1 + s * middle))
-    sigmas = min(width * math.sqrt(precision), 9.0)
-    middle_sigmas = min(width * math.sqrt(middle_precision), 5.0)
-    tilt = math.sqrt(min(abs(centre + nu * late) * width * precision, NEGLIGIBLE))
-    middle_tilt = math.sqrt(min(abs(centre + nu * middle) * width * middle_precision, NEGLIGIBLE))
-    drift = math.sqrt(min(abs(nu) * width / (1 + s * early), 4 * NEGLIGIBLE))
-    bend = min(width * math.sqrt(s / (1 + s * late)), 9.0)
-    in_start = (1.0, math.sqrt(width), width, sigmas, middle_sigmas, tilt, middle_tilt, drift, bend)
+    rise = min(low * low * sharpening, 3 * NEGLIGIBLE)
+    fall = (0.5 * nu * nu * damp_early + 5) * (late - early)
+    net_fall = (0.5 * nu * nu * damp_early * damp_late + 5) * (late - early)
+    in_time = (
+        length,
+        length**2,
+        length**3,
+        rise,
+        min((low + width) ** 2 * sharpening, NEGLIGIBLE),
+        fall,
+        length * fall,
+        length**2 * net_fall,
+        abs(rise - net_fall),
+        length * (damp_early - damp_late),
+        length * abs(nu * centre) * damp_late,
+        length**2 * s * low * low,
+    )
+    busiest = min(max(low * low / 3, early), late)
+    in_start = (
+        width**2,
+        min(width**2 / (busiest * (1 + s * busiest)), 2 * NEGLIGIBLE),
+        min(abs(centre / late + nu) * width * damp_late, NEGLIGIBLE),
+        min(abs(nu) * width * damp_late, 4 * NEGLIGIBLE),
+        min(max(-nu, 0.0) * width * damp_late, 4 * NEGLIGIBLE),
+        width**2 * s * damp_early,
+        width / centre,
+        width / (1 - centre),
+    )
     return in_time, in_start
 
 
 @inlined
-def _count(x: Measures, w: Measures) -> float:
-    first = x[0] * w[0] + x[1] * w[1] + x[2] * w[2] + x[3] * w[3] + x[4] * w[4]
-    return max(np.ceil(first + x[5] * w[5] + x[6] * w[6] + x[7] * w[7] + x[8] * w[8]), 2.0)
+def _count(measured: Measures, weights: Measures) -> float:
+    return max(np.ceil(BASE + math.sqrt(abs(dot(measured, weights)))), 2.0)
