@@ -75,3 +75,9 @@ def tables(results):
         for name, path in found.items()
         if name.parts[0] not in (".cache", "outdated")
     }
+
+
+def edit(path, old, new):
+    text = path.read_text(encoding="utf-8")
+    assert old in text
+    path.write_text(text.replace(old, new), encoding="utf-8")
