@@ -122,10 +122,11 @@ class Corrections:
     def place(
         self, participant: str, events: pd.DataFrame, channels: Channels, opinion: str = MAIN
     ) -> Placed:
-        trials = {(event.recording, event.trigger): event for event in rows(events)}
+        decided = self._decided(participant, opinion)
+        trials = {(each.recording, each.trigger): each for each in rows(events)} if decided else {}
         recordings = {recording for recording, _ in trials}
         placed = Placed({}, [])
-        for *_, decision in self._decided(participant, opinion):
+        for *_, decision in decided:
             event = trials.get((decision.recording, decision.trigger))
             current = event and transpose(decision, event, channels)
             if event and current:

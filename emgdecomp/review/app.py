@@ -9,7 +9,7 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from filelock import Timeout
 from pydantic_core import to_json
@@ -111,9 +111,9 @@ def _explain(request: Request, error: Exception) -> Response:
 
 
 def _error(status: int, detail: str, **more: Any) -> Response:
-    return JSONResponse({"detail": detail, **more}, status)
+    return _json({"detail": detail, **more}, status)
 
 
-def _json(content: Any) -> Response:
+def _json(content: Any, status: int = 200) -> Response:
     """Several times faster than FastAPI's own encoding of a participant's thousands of trials."""
-    return Response(to_json(content, inf_nan_mode="null"), media_type="application/json")
+    return Response(to_json(content, inf_nan_mode="null"), status, media_type="application/json")

@@ -1,12 +1,11 @@
 """One reviewer's work on one study: what the page asks for, and what it saves."""
 
+import math
 import threading
-import zlib
+import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from emgdecomp.errors import InputError
 from emgdecomp.files import replacing
@@ -20,6 +19,10 @@ from emgdecomp.pipeline.study import Study
 from emgdecomp.progress import notice
 from emgdecomp.review.messages import Edit, Mark, View
 from emgdecomp.review.participant import Participant, known
+
+LULL = 0.2
+"""Stored marks arrive within this many seconds of each other. The page waits for all of those, so
+that its first trial is the study's most doubtful, but not for marks that must still be detected."""
 
 
 class ConflictError(Exception):
@@ -49,6 +52,7 @@ class Desk:
         self._view_lock = threading.Lock()
         self._view_file = out / CACHE / "review" / f"{digest([reviewer, independent])}.json"
         self._participants: dict[str, Participant] = {}
+        self._last_arrival = -math.inf
         self._warnings: list[str] = []
 
     def load(self) -> None:
@@ -67,6 +71,7 @@ class Desk:
                     notice(warning := f"Note that {explain_stranded(name, placed.stranded)}")
                     self._warnings.append(warning)
                 self._participants[name] = person
+                self._last_arrival = time.monotonic()
         except (InputError, OSError) as error:
             notice(str(error))
             self._warnings.append("Some recordings could not be read. The terminal says why.")
@@ -79,6 +84,8 @@ class Desk:
         return self._participants[name]
 
     def session(self) -> dict[str, Any]:
+        while self.loading and time.monotonic() < self._last_arrival + LULL:
+            time.sleep(LULL / 10)
         loading = self.loading  # Before the list, so that a finished list is never a short one.
         with self._log_lock:
             self._log.refresh()
@@ -105,18 +112,14 @@ class Desk:
             }
         own = marked.pop(self._opinion).current
         others = {trial for placed in marked.values() for trial in placed.current}
-        lots = np.random.default_rng(zlib.crc32(name.encode())).permutation(len(person.events))
-        trials = [
-            person.brief(trial)
-            | {
-                "verdict": _verdict(own.get(trial)),
-                "bursts": _bursts(own.get(trial), person.automatic[trial]),
-                "others": trial in others,
-                "lot": lot,
-            }
-            for trial, lot in zip(person.events, (lots / len(lots)).tolist(), strict=True)
-        ]
-        return {"place": list(self._sources).index(name), "trials": trials}
+        return person.index() | {
+            "place": list(self._sources).index(name),
+            "others": list(others),
+            "decided": {
+                trial: {"verdict": _verdict(decision), "bursts": decision.bursts}
+                for trial, decision in own.items()
+            },
+        }
 
     def trial(self, name: str, trial: int) -> dict[str, Any]:
         person = self.participant(name)
@@ -132,7 +135,7 @@ class Desk:
         """Return the trial's new state once it is on disk."""
         person = self.participant(edit.participant)
         event = person.event(edit.trial)
-        automatic = tuple(Burst(**burst) for burst in person.automatic[edit.trial])
+        automatic = person.automatic(edit.trial)
         unreviewed = edit.status == "unreviewed"
         bursts = automatic if unreviewed else _sized(person, edit.trial, edit.bursts, automatic)
         with self._log_lock, writing(self._log.folder):
@@ -197,7 +200,7 @@ class Desk:
             "verdict": _verdict(decision),
             "reason": decision.reason if decision else "",
             "who": decision.who if decision else "",
-            "bursts": _bursts(decision, person.automatic[trial]),
+            "bursts": decision.bursts if decision else person.automatic(trial),
         }
 
 
@@ -205,10 +208,6 @@ def _verdict(decision: Decision | None) -> str:
     if not decision:
         return "unreviewed"
     return "corrected" if decision.status == "accepted" and decision.changed else decision.status
-
-
-def _bursts(decision: Decision | None, automatic: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [burst.model_dump() for burst in decision.bursts] if decision else automatic
 
 
 def _marks(bursts: Iterable[Burst]) -> set[tuple[str, float, float | None]]:

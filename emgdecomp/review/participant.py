@@ -6,7 +6,6 @@ Nothing here but `condition` gives the stimulus, its code, a factor, correctness
 import base64
 import math
 import threading
-from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -21,6 +20,7 @@ from emgdecomp.onsets.filter import condition
 from emgdecomp.pipeline.participants import Marks, Sources, Window, read_window
 from emgdecomp.pipeline.study import RESERVED, Study
 
+BLIND_COLUMNS = ("trial", "rt", "response", "doubt", "problem")
 MARGIN = 1.0
 """Seconds read before the stimulus and after the response."""
 LEAD_IN = 0.2
@@ -69,27 +69,26 @@ class Participant:
     def events(self) -> dict[int, Any]:
         return {event.trial: event for event in rows(self.marks.events)}
 
-    @cached_property
-    def automatic(self) -> dict[int, list[dict[str, Any]]]:
-        found = defaultdict(list)
-        for burst in rows(self.marks.bursts):
-            times = {"onset": burst.onset, "offset": known(burst.offset)}
-            found[burst.trial].append({"hand": burst.hand, **times, "size": known(burst.size)})
-        return found
+    def automatic(self, trial: int) -> tuple[Burst, ...]:
+        bursts = self.marks.bursts
+        return tuple(
+            Burst(
+                hand=each.hand, onset=each.onset, offset=known(each.offset), size=known(each.size)
+            )
+            for each in rows(bursts[bursts["trial"] == trial])
+        )
 
     def event(self, trial: int) -> Any:
         if trial not in self.events:
             raise InputError(f"{self.name} has no trial {trial}.")
         return self.events[trial]
 
-    def brief(self, trial: int) -> dict[str, Any]:
-        event = self.event(trial)
+    def index(self) -> dict[str, Any]:
+        """Column by column, which is several times quicker to send than row by row."""
+        events, bursts = self.marks.events, self.marks.bursts
         return {
-            "trial": trial,
-            "rt": known(event.rt),
-            "response": event.response or None,
-            "doubt": event.doubt,
-            "fault": event.problem,
+            "trials": {name: events[name].tolist() for name in BLIND_COLUMNS},
+            "bursts": {name: bursts[name].tolist() for name in ("trial", "hand", "onset")},
         }
 
     def condition(self, trial: int) -> dict[str, str]:
@@ -118,10 +117,10 @@ class Participant:
         during = slice(signals.index(0), signals.index(_duration(event)) + 1)
         forces = _shares(signals, _duration(event) + AFTERMATH)
         following = self.events.get(trial + 1)
-        return self.brief(trial) | {
+        return {name: getattr(event, name) for name in BLIND_COLUMNS} | {
             "participant": self.name,
-            "problem": event.onset_problem,
-            "automatic": self.automatic[trial],
+            "onset_problem": event.onset_problem,
+            "automatic": self.automatic(trial),
             "hands": list(self.channels),
             "rate": event.rate,
             "start": signals.start + first / event.rate,

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import uvicorn
+from threadpoolctl import threadpool_limits
 
 from emgdecomp.errors import InputError
 from emgdecomp.pipeline.study import Study
@@ -34,7 +35,8 @@ def serve(
         raise InputError("The reviewer's name is empty. Give one with --as NAME.")
     desk = Desk(study, out, name, independent)
     token = secrets.token_urlsafe(24)
-    with _listen(port) as listener:
+    # A trial's matrices are tiny: threads would only wait for each other.
+    with _listen(port) as listener, threadpool_limits(1):
         threading.Thread(target=desk.load, daemon=True).start()
         address = f"http://{HOST}:{listener.getsockname()[1]}/?token={token}"
         say(f"Reviewing as {name}. Every edit is saved at once; stop with Ctrl-C. Open:")

@@ -36,8 +36,8 @@ def run():
 
     def trials(study):
         emgdecomp.run(study, until="trials")
-        text = {"excluded": str, "reviewer": str}
         path = study.parent / "results" / "trials.csv"
-        return pd.read_csv(path, converters=text, index_col="trial")
+        table = pd.read_csv(path, dtype={"excluded": str}, index_col="trial")
+        return table.fillna({"excluded": ""})
 
     return trials

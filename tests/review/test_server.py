@@ -230,8 +230,8 @@ def test_two_people_mark_independently_and_get_their_agreement(study, run):
     second = connect(study, "ben", independent=True)
     unseen = fetch(second, 1)
     assert (unseen["state"]["bursts"], unseen["state"]["who"]) == (unseen["automatic"], "")
-    index = second.get("/api/index?participant=S1").json()["trials"]
-    assert [row["trial"] for row in index if row["others"]] == [1, 2, 3, 4, 5]
+    index = second.get("/api/index?participant=S1").json()
+    assert (sorted(index["others"]), index["decided"]) == ([1, 2, 3, 4, 5], {})
     for trial, shift in {1: 0, 2: 0.016, 3: 0, 4: 0, 6: 0}.items():
         save(second, trial, shift)
     save(second, 5, status="rejected", reason="artefact")

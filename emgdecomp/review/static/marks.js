@@ -15,8 +15,8 @@ export const CLASSES = {
 export const counts = (burst, rt) => burst.onset > 0 && (rt == null || burst.onset < rt);
 
 /** `burst` is the one that PMT runs to: the responding hand's last before the response. */
-export function outcome(bursts, { rt, response, fault }) {
-  if (fault && rt != null) return { kind: "faulty" };
+export function outcome(bursts, { rt, response, problem }) {
+  if (problem && rt != null) return { kind: "faulty" };
   if (rt == null) return { kind: "unanswered" };
   const counted = bursts.filter((burst) => counts(burst, rt));
   const own = counted.filter((burst) => burst.hand === response);

@@ -22,7 +22,7 @@ export function showTrial({ trial, bursts, mark, done, undone, saver }, view, re
   const { verdict, reason, who } = trial.saved;
   const status = saver.waitsFor(trial) ? (saver.failure ? "failed" : "saving") : verdict;
   const by = verdict !== "unreviewed" && who !== reviewer && `by ${who}`;
-  const notes = [reason, by, trial.fault || (verdict === "unreviewed" && trial.problem)].filter(Boolean).join(" · ");
+  const notes = [reason, by, trial.problem || (verdict === "unreviewed" && trial.onset_problem)].filter(Boolean).join(" · ");
   write("title", nameOf(trial));
   write("status", VERDICTS[status]);
   $("status").dataset.status = status;

@@ -66,7 +66,7 @@ export class Plot extends Surface {
     const bottom = this.height - AXIS;
     const forces = this.closeup ? [] : Object.entries(trial.forces);
     const forceHeight = forces.length && (bottom - top) * 0.16;
-    const hands = this.closeup ? [bursts[mark?.index]?.hand ?? trial.response ?? trial.hands[0]] : trial.hands;
+    const hands = this.closeup ? [bursts[mark?.index]?.hand ?? (trial.response || trial.hands[0])] : trial.hands;
     const height = (bottom - top - forceHeight) / hands.length;
     this.lanes = hands.map((hand, i) => ({ hand, top: top + i * height, height }));
     this.axis(top, bottom);
@@ -139,7 +139,7 @@ export class Plot extends Surface {
     }
   }
 
-  /** Every sample in view is drawn; close up, each gets a dot. */
+  /** Samples that share a pixel are drawn by their extremes; close up, each gets a dot. */
   curve(values, start, y, colour, width, dash = []) {
     const { pen } = this;
     const { rate } = this.editor.trial;
@@ -149,7 +149,15 @@ export class Plot extends Surface {
     Object.assign(pen, { strokeStyle: this.colours[colour], lineWidth: width, lineJoin: "bevel" });
     pen.setLineDash(dash);
     pen.beginPath();
-    for (let i = first; i <= last; i++) pen.lineTo(x(i), y(values[i]));
+    const perPixel = Math.floor(1 / (x(1) - x(0)) / devicePixelRatio);
+    if (perPixel < 3) {
+      for (let i = first; i <= last; i++) pen.lineTo(x(i), y(values[i]));
+    } else {
+      for (let i = first; i <= last; i += perPixel) {
+        const pixel = values.subarray(i, i + perPixel);
+        for (const extreme of [Math.min, Math.max]) pen.lineTo(x(i), y(extreme(...pixel)));
+      }
+    }
     pen.stroke();
     if (colour === "trace" && x(1) - x(0) > 5) {
       for (let i = first; i <= last; i++) this.box(x(i) - 1.5, y(values[i]) - 1.5, 3, 3, colour);

@@ -23,6 +23,27 @@ export const ORDERS = {
   class: { label: "By class", rank: (row) => 2 * RANKS.indexOf(row.kind) - row.doubt },
 };
 
+function records(columns) {
+  const entries = Object.entries(columns);
+  return columns.trial.map((_, i) => {
+    const record = {};
+    for (const [name, values] of entries) record[name] = values[i];
+    return record;
+  });
+}
+
+function judge(row, { verdict, bursts }) {
+  const { kind, pmt, mt } = outcome(bursts, row);
+  return Object.assign(row, { verdict, kind, pmt, mt });
+}
+
+/** The shuffled order is the same at each start, so that work can resume in it. */
+function lot(place, trial) {
+  let mixed = (place << 20) + trial;
+  for (let round = 0; round < 3; round++) mixed = Math.imul(mixed ^ (mixed >>> 15), 0x9e3779b1);
+  return mixed;
+}
+
 export class Queue {
   constructor() {
     Object.assign(this, { tables: new Map(), rows: [], at: 0 });
@@ -37,20 +58,22 @@ export class Queue {
   }
 
   /** Take a participant's list from the server. Rows already known keep their identity. */
-  learn(participant, { place, trials }) {
+  learn(participant, { place, trials, bursts, decided, others }) {
     const table = this.tables.get(participant) ?? new Map();
-    for (const brief of trials) {
-      const row = table.get(brief.trial) ?? { participant, place };
-      table.set(brief.trial, Object.assign(row, brief, { pmt: null, mt: null }, outcome(brief.bursts, brief)));
+    const automatic = Map.groupBy(records(bursts), (burst) => burst.trial);
+    const markedByOthers = new Set(others);
+    for (const brief of records(trials)) {
+      const { trial } = brief;
+      const row = table.get(trial) ?? { participant, place, lot: lot(place, trial), ...brief };
+      row.others = markedByOthers.has(trial);
+      table.set(trial, judge(row, decided[trial] ?? { verdict: "unreviewed", bursts: automatic.get(trial) ?? [] }));
     }
     this.tables.set(participant, table);
   }
 
   /** Progress counts only what the server has confirmed. */
   confirm(trial) {
-    const { verdict, bursts } = trial.saved;
-    const row = this.find(trial.participant, trial.trial);
-    return Object.assign(row, { verdict, pmt: null, mt: null }, outcome(bursts, trial));
+    return judge(this.find(trial.participant, trial.trial), trial.saved);
   }
 
   scope({ participant }) {
