@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Collection, Iterable
 from itertools import islice
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -161,7 +162,7 @@ def _header_at(rows: list[list[str]], expected: set[str]) -> tuple[int, tuple[bo
 
 def _text_cells(path: Path, expected: set[str]) -> tuple[pd.DataFrame, str]:
     """The header and all below it, and the separator that gives the likeliest header."""
-    text = read_text(path)
+    text = normalize("NFC", read_text(path))
     if not text.strip():
         raise InputError(f"{path} is empty. It needs a header row and the rows below it.")
     _check_size(path, text.count("\n"), 0)
@@ -240,7 +241,7 @@ def _sheet_cells(path: Path, expected: set[str]) -> pd.DataFrame:
 def _cell_text(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    return "" if value is None else str(value)
+    return "" if value is None else normalize("NFC", str(value))
 
 
 def _check_size(path: Path, rows: int, columns: int) -> None:

@@ -52,10 +52,10 @@ def participant_tables(
     trials, guesses = _trials(study, participant, marks, reviewed)
     for _, cell in guesses.cells.iterrows():
         if "too few" in cell["verdict"] or "chance" in cell["verdict"]:
-            where = ", ".join([participant, *cell.iloc[: cell.index.get_loc("on")]])
-            notice(f"Fast guesses, {where} ({cell['accuracy']:.0%} correct) is {cell['verdict']}.")
-    from_logs = [name for name in study.recordings.log_columns or () if name != "stimulus"]
-    factors = study.stimuli.factors + [n for n in from_logs if trials[n].nunique() <= _MOST_LEVELS]
+            where = ", ".join(map(str, [participant, *cell.iloc[: cell.index.get_loc("on")]]))
+            trials_of = f"{cell['n']} trials of {where} ({cell['accuracy']:.0%} correct)"
+            notice(f"Fast-guess filter: the {trials_of} are {cell['verdict']}.")
+    factors = _conditions(study, trials)
     tables = {
         "onsets": _onsets(trials, reviewed.bursts),
         "exclusions": count_reasons(trials["excluded"]),
@@ -140,6 +140,15 @@ def _trials(
     trials["excluded"], guesses = exclude(trials, participant, study.exclusions)
     factors = [name for name in trials if name not in {*RESERVED, "stimulus"}]
     return trials[[*LEADING_COLUMNS, *factors, *TRAILING_COLUMNS]], guesses
+
+
+def _conditions(study: Study, trials: pd.DataFrame) -> list[str]:
+    """The factors of the codes, and those of the logs that the study file names."""
+    guesses = study.exclusions.fast_guesses
+    named = [*(study.recordings.log_columns or ()), *(guesses.by if guesses else ())]
+    named = [name for name in named if name not in TRAILING_COLUMNS]
+    few = [name for name in named if trials[name].nunique() <= _MOST_LEVELS]
+    return list(dict.fromkeys([*study.stimuli.factors, *few]))
 
 
 def _onsets(trials: pd.DataFrame, bursts: pd.DataFrame) -> pd.DataFrame:

@@ -75,9 +75,10 @@ def mark_participant(study: Study, participant: str, sources: Sources) -> Marks:
     for recording in recordings:
         _tell(recording.name, recording.notes)
     _tell(", ".join(names), check_codes([run.triggers for run in runs], book, ", ".join(names)))
-    trials = _one_sequence(study, [run.trials for run in runs], names, sources.logs)
+    trials = _one_sequence(study, [run.trials for run in runs], sources.logs)
 
     marked = []
+    seen: dict[str, int] = {}
     for index, name in enumerate(names):
         own = trials[trials["run"] == index + 1]
         if own.empty:
@@ -85,10 +86,14 @@ def mark_participant(study: Study, participant: str, sources: Sources) -> Marks:
             continue
         if markers:
             path = sources.markers[index]
-            placed = place_in_markers(own, markers[index], book, path) if recordings else own
-            marks = _from_markers(study, placed, markers[index], path)
+            if recordings:
+                own = own.assign(recording=read_muscles(recordings[index], study.channels)[1])
+                own = place_in_markers(own, markers[index], book, path)
+            marks = _from_markers(study, own, markers[index], path)
         else:
             marks = _detected(study, own, recordings[index])
+        if (first := seen.setdefault(marks.fingerprint, index)) != index:
+            raise InputError(f"{name} is a copy of {names[first]}. Move one of them elsewhere.")
         check_hands(marks.events, marks.bursts, marks.quality, study.channels, name)
         marks.quality.insert(0, "run", index + 1)
         marked.append(marks)
@@ -146,15 +151,8 @@ def _check_complete(study: Study, participant: str, sources: Sources) -> None:
         )
 
 
-def _one_sequence(
-    study: Study, runs: list[pd.DataFrame], names: list[str], logs: tuple[Path, ...]
-) -> pd.DataFrame:
+def _one_sequence(study: Study, runs: list[pd.DataFrame], logs: tuple[Path, ...]) -> pd.DataFrame:
     """The runs' trials, numbered through, with the factors of their codes and logs."""
-    seen: dict[str, str] = {}
-    for run, name in zip(runs, names, strict=True):
-        if len(run) and seen.setdefault(run["recording"].iloc[0], name) != name:
-            first = seen[run["recording"].iloc[0]]
-            raise InputError(f"{name} is a copy of {first}. Move one of them elsewhere.")
     trials = pd.concat([run.assign(run=n) for n, run in enumerate(runs, 1)], ignore_index=True)
     trials.insert(0, "trial", np.arange(1, len(trials) + 1))
     levels = pd.DataFrame(
@@ -183,7 +181,7 @@ def _one_sequence(
 def _detected(study: Study, trials: pd.DataFrame, recording: Recording) -> Marks:
     from emgdecomp.onsets.detect import detect_bursts
 
-    muscles = read_muscles(recording, study.channels)
+    muscles, fingerprint = read_muscles(recording, study.channels)
     rate = emg_rate(recording, study.channels)
     trials, health = electrode_quality(trials, muscles, recording.name)
     length = min(len(muscle.signal) for muscle in muscles.values())
@@ -202,6 +200,7 @@ def _detected(study: Study, trials: pd.DataFrame, recording: Recording) -> Marks
     )
     verdicts = found.trials.set_index("trial").reindex(trials["trial"])
     events = trials.assign(
+        recording=fingerprint,
         doubt=verdicts["doubt"].fillna(0.0).to_numpy(float),
         onset_problem=verdicts["problem"].fillna("").astype("str").array,
     )

@@ -1,11 +1,13 @@
 """Who the participants are, and which files are theirs."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from emgdecomp.errors import InputError, suggest
 from emgdecomp.pipeline.study import RESERVED, Study
+from emgdecomp.progress import notice
 from emgdecomp.recordings import bids
 from emgdecomp.recordings.formats import parts
 from emgdecomp.recordings.patterns import matches
@@ -38,6 +40,12 @@ def find_participants(study: Study) -> dict[str, Sources]:
         raise InputError("The study file has no input. Add 'recordings.files' or 'markers'.")
     files = _recordings(study, settings.files) if settings.files else {}
     names = sorted(files or _in_order(study, settings.markers or "", "markers"), key=natural_order)
+    for first, second in pairwise(names):
+        if first.casefold() == second.casefold():
+            raise InputError(
+                f"Some files name the participant '{first}' and others '{second}'. Rename them, "
+                "so that one person has one spelling and two people differ in more than case."
+            )
     excluded = study.exclusions
     in_rules = [name for rule in excluded.trials for name in rule.participants]
     for name in [*excluded.participants, *in_rules, *settings.swapped]:
@@ -62,7 +70,8 @@ def companions(
         _in_order(study, pattern, key) if pattern else {}
         for key, pattern in (("markers", study.recordings.markers), ("logs", study.recordings.logs))
     )
-    return {name: (_own(markers, name, names), _own(logs, name, names)) for name in names}
+    known = set(names)
+    return {name: (_own(markers, name, known), _own(logs, name, known)) for name in names}
 
 
 def participant_rows(study: Study, participants: list[str]) -> dict[str, dict[str, str]]:
@@ -72,7 +81,7 @@ def participant_rows(study: Study, participants: list[str]) -> dict[str, dict[st
         return {name: {} for name in participants}
     table = read_rows(path, expect=PARTICIPANT)
     names = table.pop(require_column(table, PARTICIPANT, path))
-    twice = names.duplicated() & ~table.assign(participant=names).duplicated()
+    twice = (names != "") & names.duplicated() & ~table.assign(participant=names).duplicated()
     refuse_rows(twice, names, path, "already has a row above, with other values. Keep one.")
     for column in map(str, table.columns):
         if column.lower() in {*RESERVED, "stimulus"} or column in study.stimuli.factors:
@@ -97,11 +106,22 @@ def participant_rows(study: Study, participants: list[str]) -> dict[str, dict[st
 def _recordings(study: Study, files: str) -> dict[str, tuple[Path, ...]]:
     root = study.folder / Path(files).expanduser()
     if not root.is_dir():
-        return _in_order(study, files, "files")
+        found = _in_order(study, files, "files")
+        _tell_of_strays({path for paths in found.values() for path in paths})
+        return found
     return {
         name: tuple(sorted(paths, key=lambda path: natural_order(path.name)))
         for name, paths in bids.recordings(root, study.recordings.task).items()
     }
+
+
+def _tell_of_strays(used: set[Path]) -> None:
+    """A misnamed recording would otherwise drop out of the study unseen."""
+    places = {(path.parent, path.suffix) for path in used}
+    beside = {path for folder, suffix in places for path in folder.glob(f"[!.]*{suffix}")}
+    if strays := sorted(path.name for path in beside - used):
+        more = f" and {len(strays) - 5} more" if len(strays) > 5 else ""
+        notice(f"'recordings.files' does not match {', '.join(strays[:5])}{more}.")
 
 
 def _in_order(study: Study, pattern: str, key: str) -> dict[str, tuple[Path, ...]]:
@@ -111,7 +131,7 @@ def _in_order(study: Study, pattern: str, key: str) -> dict[str, tuple[Path, ...
     }
 
 
-def _own(found: dict[str, tuple[Path, ...]], name: str, names: list[str]) -> tuple[Path, ...]:
+def _own(found: dict[str, tuple[Path, ...]], name: str, names: set[str]) -> tuple[Path, ...]:
     alike = [other for other in found if other not in names and _bare(other) == _bare(name)]
     return found.get(name) or (found[alike[0]] if len(alike) == 1 else ())
 

@@ -7,6 +7,7 @@ import numpy as np
 ABSENT, UNCERTAIN = -1, -2
 _MAX_LAG_S = 0.15
 _PROBE_TRIALS = 40
+_FEWEST_PRACTICE_ROWS = 4
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,9 @@ class Account:
 
     def reversed(self) -> "Account":
         return Account(self.keys[::-1], self.rts[::-1])
+
+    def from_row(self, row: int) -> "Account":
+        return Account(self.keys[row:], self.rts[row:])
 
 
 class MisalignedError(Exception):
@@ -50,6 +54,12 @@ def align(trials: Account, rows: Account, tolerance: float) -> np.ndarray:
             late = _earliest(short.reversed(), long.reversed(), tolerance, lenient)
             assert late is not None
             late = len(long) - 1 - late[::-1]
+            if not swapped and late[0] > _FEWEST_PRACTICE_ROWS and _timed(short, long, late):
+                # Those rows are practice, though one may resemble the first trial by chance.
+                rest = long.from_row(late[0] - 1)
+                again = _earliest(short, rest, tolerance, lenient)
+                assert again is not None
+                early = again + late[0] - 1
             break
     else:
         at = _first_disagreement(short, long, offset, tolerance)
@@ -60,6 +70,10 @@ def align(trials: Account, rows: Account, tolerance: float) -> np.ndarray:
     for row, (first, last) in enumerate(zip(early, late, strict=True)):
         paired[first : last + 1] = row if first == last else UNCERTAIN
     return paired
+
+
+def _timed(short: Account, long: Account, rows: np.ndarray) -> bool:
+    return bool(np.mean(~np.isnan(short.rts + long.rts[rows])) > 0.5)
 
 
 def _likeliest_start(short: Account, long: Account) -> tuple[int, float]:

@@ -4,7 +4,6 @@ Read here because MNE resamples channels to one rate, masks BioSemi's flags and 
 that lie past the data, and because edfio loads every channel of a BDF file.
 """
 
-import hashlib
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -164,14 +163,6 @@ class EdfRecording(Recording):
         gaps = (np.flatnonzero(np.diff(clock) > self._seconds + 1e-6) + 1) * self._seconds
         pauses = pd.DataFrame({"time": gaps, "duration": 0.0, "label": "boundary", "channel": ""})
         return pd.concat([found.assign(time=record * self._seconds + into), pauses])
-
-    def fingerprint(self) -> str:
-        content = hashlib.sha256(f"{self._records} {self._seconds}".encode())
-        for record in np.unique(np.linspace(0, self._records - 1, 16).astype(int)):
-            block, skip, _ = self._bytes(record, record + 1, 0, self._record_bytes)
-            for signal in self._signals.values():
-                content.update(block[skip + signal.position :][: signal.per_record * self._width])
-        return content.hexdigest()[:16]
 
     def _digital(self, signals: list[_Signal], start: int, stop: int) -> list[np.ndarray]:
         count = signals[0].per_record

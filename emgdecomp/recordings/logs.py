@@ -36,10 +36,16 @@ def join_logs(
     """The trials with the logs' factors, and notes. `trials` has the factors of their codes."""
     source = ", ".join(map(str, paths))
     expect = [settings.log_code or "code", settings.log_rt or "rt", "stimulus", *stimuli.factors]
-    log = pd.concat([_read_log(path, expect) for path in paths]).fillna("")
+    logs = [_read_log(path, expect) for path in paths]
+    if len(logs) > 1:
+        logs = [
+            each.set_axis([f"{row} of {path.name}" for row in each.index])
+            for each, path in zip(logs, paths, strict=True)
+        ]
+    log = pd.concat(logs).fillna("")
     own_keys, log_keys = _keys(trials, log, settings, stimuli, source)
     of_trials = log_keys.isin(own_keys.unique()).to_numpy()
-    timings = _timings(log, settings, source)
+    timings = _timings(log, len(trials), settings, source)
     if own_keys.nunique() == 1:
         if not timings:
             raise InputError(
@@ -132,7 +138,9 @@ def _comparable(column: pd.Series) -> pd.Series:
     return column.str.lower().where(values.isna(), values.astype("str"))
 
 
-def _timings(log: pd.DataFrame, settings: RecordingSettings, source: str) -> dict[str, np.ndarray]:
+def _timings(
+    log: pd.DataFrame, n_trials: int, settings: RecordingSettings, source: str
+) -> dict[str, np.ndarray]:
     """Seconds, for each column that may hold the response times; the fullest first."""
     named = [require_column(log, [settings.log_rt], source)] if settings.log_rt else []
     timings = {}
@@ -143,7 +151,11 @@ def _timings(log: pd.DataFrame, settings: RecordingSettings, source: str) -> dic
         times = times.where(times > 0)
         if times.notna().any():
             timings[str(column)] = times.to_numpy() / (1000 if times.median() > 20 else 1)
-    return dict(sorted(timings.items(), key=lambda item: np.isnan(item[1]).sum()))
+    # A column that is empty on the trials, such as that of practice, would agree with anything.
+    counts = {column: int(np.isfinite(times).sum()) for column, times in timings.items()}
+    enough = max([n_trials, *counts.values()]) / 3
+    fullest = sorted(counts, key=counts.__getitem__, reverse=True)
+    return {column: timings[column] for column in fullest if named or counts[column] >= enough}
 
 
 def _are_trials(log: pd.DataFrame, timings: dict[str, np.ndarray]) -> np.ndarray:
@@ -180,7 +192,7 @@ def _paired(own: Account, accounts: list[Account], log: pd.DataFrame, source: st
     raise InputError(
         f"{source}, row {log.index[worst.row]} ({_told(account, worst.row)}) disagrees with trial "
         f"{worst.trial + 1} of the triggers ({_told(own, worst.trial)}). Check that the log is of "
-        "this recording, and 'recordings.log_code' and 'log_rt'."
+        "this recording, and 'recordings.log_code' and 'log_rt'; or mend that row in a copy."
     )
 
 

@@ -29,8 +29,9 @@ def marked_run(markers: Markers, book: Codebook, delay: float, path: Path) -> Ru
     trials = find_trials(triggers[~repeated], book, markers.breaks)
     following = np.r_[repeats, np.inf][np.searchsorted(repeats, trials["time"], "right")]
     trials["doubt"] = (following < trials["time"] + trials["rt"]).astype(float)
+    timing = np.nan_to_num(trials[["time", "rt"]].to_numpy()).astype("<f8")
+    fingerprint = hashlib.sha256(timing.tobytes()).hexdigest()[:32]
     trials = on_screen(trials, np.full(len(trials), delay), markers.rate or _RATE_OF_BARE_TIMES)
-    fingerprint = hashlib.sha256(trials["trigger"].to_numpy("<i8").tobytes()).hexdigest()[:16]
     segments = np.searchsorted(markers.breaks, triggers["time"], "right")
     surplus = repeated.groupby(segments).cummax()
     return Run(trials.assign(recording=fingerprint), triggers[~surplus])

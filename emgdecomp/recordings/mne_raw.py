@@ -1,6 +1,5 @@
 """Recordings that MNE reads, and MNE objects."""
 
-import hashlib
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -59,7 +58,7 @@ class MneRecording(Recording):
         # MNE scales BrainVision channels to volts even where it types them `misc`.
         units = [self._raw._orig_units.get(channel) or "V" for channel in channels]
         scales = [[1e6 if unit.upper().endswith("V") or unit == "n/a" else 1] for unit in units]
-        return (self._data(channels, start, stop) * scales).astype(np.float32)
+        return (self._data(channels, start, stop) * scales).astype(np.float32, order="C")
 
     def steps(self, channel: str) -> Steps:
         starts, values = changes(self._data([channel], *span)[0] for span in self.spans(channel))
@@ -77,14 +76,6 @@ class MneRecording(Recording):
     def annotations(self) -> pd.DataFrame:
         found = annotation_table(self._raw.annotations)
         return found.assign(time=found["time"] - self._raw.first_time)
-
-    def fingerprint(self) -> str:
-        length = self._raw.n_times
-        content = hashlib.sha256(str(length).encode())
-        for start in np.linspace(0, length - 1, 16).astype(int):
-            piece = self._data(self.channels, start, min(start + 256, length))
-            content.update(piece.astype("<f4").tobytes())
-        return content.hexdigest()[:16]
 
     def _data(self, channels: Sequence[str], start: int, stop: int) -> np.ndarray:
         picks = [self.channels.index(channel) for channel in channels]

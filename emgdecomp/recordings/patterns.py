@@ -5,6 +5,7 @@ import os
 import re
 from collections import defaultdict
 from pathlib import Path
+from unicodedata import normalize
 
 from emgdecomp.errors import InputError
 
@@ -37,7 +38,8 @@ def matches(folder: Path, pattern: str, key: str) -> dict[str, dict[str, Path]]:
         # macOS and Office leave hidden twins of files.
         if not match or any(part.startswith((".", "~$")) for part in relative.parts):
             continue
-        participant, run = match["participant"], match.groupdict().get("run", "")
+        # macOS stores an accent apart from its letter, unlike any table or study file.
+        participant, run = normalize("NFC", match["participant"]), match.groupdict().get("run", "")
         if twin := found[participant].get(run):
             raise InputError(
                 f"'{key}' matches both {twin} and {path} for {participant}. If they are runs, put "

@@ -67,10 +67,6 @@ class Recording(ABC):
     def annotations(self) -> pd.DataFrame:
         """`ANNOTATION_COLUMNS`, in seconds from the first sample."""
 
-    @abstractmethod
-    def fingerprint(self) -> str:
-        """Tells recordings apart by their samples, whatever their path, date or header says."""
-
     def find(self, channel: str) -> str:
         """The recording's own spelling of a channel's name."""
         if channel in self.channels:

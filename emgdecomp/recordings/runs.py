@@ -21,7 +21,7 @@ _BASELINE_S = 0.1
 class Run:
     trials: pd.DataFrame
     """time and trigger (of the stimulus code), sample (on screen), rate, code, end, response, rt
-    (from the screen), problem and recording (the fingerprint)."""
+    (from the screen) and problem."""
     triggers: pd.DataFrame
 
 
@@ -44,7 +44,7 @@ def read_run(
     delays = np.full(len(trials), stimuli.delay)
     if stimuli.photodiode and len(trials):
         delays = screen_delays(recording, stimuli.photodiode, trials["time"].to_numpy())
-    trials = on_screen(trials, delays, rate).assign(recording=recording.fingerprint())
+    trials = on_screen(trials, delays, rate)
 
     seconds = recording.length(recording.find(next(iter(channels.values()))[0])) / rate
     outside = [Stretch(-np.inf, 0, "outside the recording")]

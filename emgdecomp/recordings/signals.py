@@ -1,5 +1,6 @@
 """Each hand's bipolar EMG, and what is wrong with its electrodes."""
 
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -47,8 +48,13 @@ def read_span(recording: Recording, channels: Sequence[str], start: int, stop: i
     return np.nan_to_num(signal[inside - inside[0]])
 
 
-def read_muscles(recording: Recording, channels: Mapping[str, Sequence[str]]) -> dict[str, Muscle]:
-    """Read the EMG channels, and no others, in one pass."""
+def read_muscles(
+    recording: Recording, channels: Mapping[str, Sequence[str]]
+) -> tuple[dict[str, Muscle], str]:
+    """Read the EMG channels, and no others, in one pass; with a fingerprint of all their samples.
+
+    The fingerprint is the same whatever the file's path or header, and whichever hand is which.
+    """
     rate = emg_rate(recording, channels)
     names = [recording.find(name) for pair in channels.values() for name in pair]
     names = list(dict.fromkeys(names))
@@ -56,9 +62,10 @@ def read_muscles(recording: Recording, channels: Mapping[str, Sequence[str]]) ->
     block = round(_BLOCK_S * rate)
     spans = recording.spans(names[0], block)
     muscles = {hand: Muscle(np.empty(recording.length(names[0]), np.float32)) for hand in channels}
-    lows, highs = [], []
+    lows, highs, sums = [], [], [0] * len(names)
     for start, stop in spans:
         electrodes = recording.read(names, start, stop)
+        sums = [zlib.crc32(row, so_far) for row, so_far in zip(electrodes, sums, strict=True)]
         edges = np.arange(0, stop - start, block)
         lows.append(np.minimum.reduceat(electrodes, edges, axis=1))
         highs.append(np.maximum.reduceat(electrodes, edges, axis=1))
@@ -77,7 +84,9 @@ def read_muscles(recording: Recording, channels: Mapping[str, Sequence[str]]) ->
         if not muscle.dead and muscle.signal.min() == muscle.signal.max():
             pair = " minus ".join(names[row] for row in own)
             muscle.dead.append(Stretch(0, np.inf, f"{pair} is flat"))
-    return muscles
+    return muscles, "".join(
+        f"{checksum:08x}" for _, checksum in sorted(zip(names, sums, strict=True))
+    )
 
 
 def _bipolar(electrodes: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:

@@ -34,6 +34,8 @@ def decode(steps: Steps, stimuli: Collection[int], responses: Collection[int]) -
     values, durations = codes.values.tolist(), (codes.durations / codes.rate).tolist()
     answers = np.flatnonzero(np.isin(codes.values, list(responses)))
     pulsed = len(answers) > 0 and np.mean(codes.values[answers - 1] == 0) > 0.5
+    shown = np.flatnonzero(np.isin(codes.values, list(stimuli)))
+    held = len(shown) > 0 and np.isin(codes.values[shown - 1], list(responses)).mean() > 0.5
 
     rows = []
     up: tuple[int, ...] = ()  # The codes that together make the present value.
@@ -45,9 +47,9 @@ def decode(steps: Steps, stimuli: Collection[int], responses: Collection[int]) -
             continue
         others = responses if before in stimuli else [*stimuli, *responses]
         added = [code for code in others if value in (before | code, before + code)]
-        overlaps = value not in responses and (
-            before in stimuli or (before in responses and value not in stimuli)
-        )
+        # Two codes at once can spell a stimulus; but held codes do follow each other directly.
+        overlaps = before in stimuli and not held if value in stimuli else value not in responses
+        overlaps &= before in stimuli or before in responses
         if overlaps and added:
             code, hidden, up = added[0], len(added) > 1, (before, added[0])
         else:

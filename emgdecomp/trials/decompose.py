@@ -5,12 +5,12 @@ import pandas as pd
 
 
 def split_times(trials: pd.DataFrame, bursts: pd.DataFrame) -> pd.DataFrame:
-    """pmt, mt, n_bursts, sequence, first_onset and correction_time for each of `trials`.
+    """pmt, mt, n_bursts, burst_pattern, first_onset and correction_time for each of `trials`.
 
-    PMT runs to the last onset on the responding hand before the response. `burst_pattern` spells the
+    PMT runs to the last onset on the responding hand before the response. The pattern spells the
     bursts in order, C on the correct hand and I on the other. Correction time runs from the last
     incorrect onset to the onset of the correct response that followed it. Without a response,
-    `n_bursts` is 0, though `burst_pattern` still shows any bursts.
+    `n_bursts` is 0, though the pattern still shows any bursts.
     """
     joined = bursts[["trial", "hand", "onset"]].merge(
         trials[["trial", "stimulus", "response", "rt"]]
@@ -26,7 +26,7 @@ def split_times(trials: pd.DataFrame, bursts: pd.DataFrame) -> pd.DataFrame:
     responding = (joined["hand"] == joined["response"]) & joined["rt"].notna()
     pmt = per_trial(onsets.where(responding), "max")
     incorrect = joined["hand"] != joined["stimulus"]
-    earlier = onsets < onsets.where(responding).groupby(joined["trial"]).transform("max")
+    earlier = onsets <= onsets.where(responding).groupby(joined["trial"]).transform("max")
     corrected = pmt - per_trial(onsets.where(incorrect & earlier), "max")
     letters = pd.Series(np.where(incorrect, "I", "C"), joined.index, dtype=object)
     return pd.DataFrame(

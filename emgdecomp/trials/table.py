@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -72,11 +73,11 @@ def load_trials(source: Path | str | pd.DataFrame) -> pd.DataFrame:
         elif column != "excluded":
             table[column] = one_spelling(table[column], name)
 
-    table = read_choices(table, name)
+    table = _without_footer(read_choices(table, name), name)
     table["excluded"] = _exclude(table, table["correct"].isna(), NO_RESPONSE)
     if "rt" in table:
         table["excluded"] = _exclude(table, ~(table["rt"] > 0), "rt is missing or not positive")
-    _report(table["excluded"][kept_before], name)
+    _report(table["excluded"][kept_before[table.index]], name)
     return table.reset_index(drop=True)
 
 
@@ -145,6 +146,8 @@ def describe_columns(trials: pd.DataFrame) -> pd.DataFrame:
             kind, shown = "number", f"{values.min():g} to {values.max():g}"
         else:
             levels = sorted(set(values.unique()) - {""}, key=natural_order)
+            with suppress(ValueError):
+                levels = sorted(levels, key=float)
             kind = f"{len(levels)} {'reasons' if name == 'excluded' else 'levels'}"
             shown = ", ".join(levels[:8]) + (", ..." if len(levels) > 8 else "")
         rows.append((name, kind, shown if len(values) else ""))
@@ -175,6 +178,17 @@ def _with_known_names(table: pd.DataFrame, source: str) -> tuple[pd.DataFrame, d
         if name_key(found) not in aliases:
             units[known] = _UNITS[name_key(found).rpartition("_")[2]]
     return table.rename(columns=renamed), units
+
+
+def _without_footer(table: pd.DataFrame, source: str) -> pd.DataFrame:
+    """Totals and remarks under the table look like participants with one row and no response."""
+    tail = table.tail(5)
+    lone = tail["participant"].map(table["participant"].value_counts()) == 1
+    footer = (lone & tail["correct"].isna())[::-1].cummin()[::-1]
+    if not footer.any() or footer.all():
+        return table
+    notice(f"{source}: row {footer.idxmax()} and any below it are no trials, and are passed over.")
+    return table.drop(tail.index[footer])
 
 
 def _exclude(table: pd.DataFrame, rows: pd.Series, reason: str) -> pd.Series:

@@ -254,10 +254,12 @@ def test_several_files_are_one_sequence(tmp_path):
 
 def test_the_fingerprint_follows_the_samples_and_not_the_header(session, tmp_path):
     path = session.save(tmp_path / "S1.bdf")
-    first = EdfRecording(path).fingerprint()
+    first = marked(tmp_path)[2].fingerprint
     patch(path, 8, b"anonymised")
-    assert EdfRecording(path).fingerprint() == first
-    assert EdfRecording(simulate(seed=2).save(path)).fingerprint() != first
+    assert marked(tmp_path, stimuli__delay=0.01)[2].fingerprint == first
+    session.channels["EXG4"][5000] += 1
+    session.save(path)
+    assert marked(tmp_path)[2].fingerprint != first
 
 
 def test_a_window_is_the_bipolar_signal_padded_at_the_ends(session, tmp_path):

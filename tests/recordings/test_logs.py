@@ -69,7 +69,13 @@ def test_the_first_row_that_disagrees_is_named(session, log, tmp_path, column):
 def test_someone_elses_log_is_refused_though_the_codes_agree(session, log, tmp_path):
     log["key_resp.rt"] = np.roll(log["key_resp.rt"], 1)
     with pytest.raises(InputError, match="disagrees"):
-        joined(session, log, tmp_path)
+        joined(session, with_practice(log), tmp_path)
+
+
+def test_practice_that_resembles_the_first_trial_is_still_practice(session, log, tmp_path):
+    practice = log[:8].assign(word="practice")
+    trials = joined(session, pd.concat([practice, log]), tmp_path)
+    assert trials["word"].tolist() == log["word"].tolist()
 
 
 def test_a_log_with_nothing_to_check_is_refused(session, log, tmp_path):
@@ -128,6 +134,7 @@ def test_eprime_logs(session, log, tmp_path, kind):
 )
 def test_a_pair_that_is_called_certain_is_the_true_one(rows, timed, log_is_longer):
     keys, tenths, kept = (np.array(column) for column in zip(*rows, strict=True))
+    kept[np.flatnonzero(~kept)[4:]] = True
     rts = tenths / 5 if timed else np.full(len(rows), np.nan)
     whole, part = Account(keys, rts), Account(keys[kept], rts[kept])
     try:

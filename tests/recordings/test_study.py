@@ -1,6 +1,9 @@
 import pickle
+import re
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -8,7 +11,7 @@ from emgdecomp.errors import InputError
 from emgdecomp.pipeline.init import init_study
 from emgdecomp.pipeline.participants import find_participants
 from emgdecomp.pipeline.sources import participant_rows
-from emgdecomp.pipeline.study import load_study
+from emgdecomp.pipeline.study import Study, load_study
 from tests.recordings.lab import CODES, settings, simulate, trials_in
 
 
@@ -96,6 +99,30 @@ def test_named_exclusions_and_between_participant_factors(session, tmp_path):
 def test_a_pattern_that_matches_nothing_is_named(tmp_path):
     with pytest.raises(InputError, match=r"No file matches .*\{participant\}\.bdf"):
         find_participants(load_study(settings(tmp_path)))
+
+
+def test_a_recording_that_the_pattern_misses_is_named(tmp_path, caplog):
+    for name in ("S1_1.bdf", "S2.bdf"):
+        (tmp_path / name).touch()
+    assert list(find_participants(load_study(settings(tmp_path, "{participant}_{run}.bdf")))) == [
+        "S1"
+    ]
+    assert "does not match S2.bdf" in caplog.text
+
+
+def test_the_reference_names_every_key_and_its_example_loads():
+    page = (Path(__file__).parents[2] / "docs/study.md").read_text(encoding="utf-8")
+    load_study(tomllib.loads(re.findall(r"(?s)```toml\n(.*?)```", page)[0]))
+    tables = Study.model_json_schema()["$defs"]
+    described_elsewhere = {"DetectionSettings", "ClusterSettings", "SlurmSettings"}
+    keys = [
+        key
+        for name in tables.keys() - described_elsewhere
+        for key in tables[name].get("properties", ())
+    ]
+    assert [
+        key for key in [*keys, *Study.model_fields] if not re.search(rf"`\[?[\w.]*\b{key}\b", page)
+    ] == []
 
 
 def test_reading_a_study_imports_nothing_heavy():

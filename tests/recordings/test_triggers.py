@@ -110,6 +110,8 @@ def test_an_overlap_that_spells_another_stimulus_is_a_response():
 def test_codes_held_until_the_next_one_are_all_found():
     trials = trials_of(line((0, 50), *[(11, 400), (100, 1000)] * 3))
     np.testing.assert_allclose(trials["rt"], [0.4] * 3)
+    status = line((0, 50), *[(111, 400), (100, 1000)] * 4, (111, 2000), (211, 400), (200, 900))
+    assert trials_of(status, stimuli=[111, 211])["response"].tolist()[-2:] == ["", "right"]
 
 
 @given(

@@ -44,6 +44,8 @@ def test_a_clean_table(load):
         ("sep=;\n" + FRENCH, "utf-8-sig"),
         (CLEAN.replace(",", "\t").replace("\n", "\r\n"), "utf-16"),
         (CLEAN.replace("\n", "\r"), "utf-8"),
+        (CLEAN.replace("é", "e\u0301", 1), "utf-8"),
+        (CLEAN + "Total,,,,3.537\nExported on Monday\n", "utf-8"),
         ("Study 1, all participants, 2024\n\n" + FRENCH, "utf-8"),
         ("Participant,Zoé,,,\n,,,,\n" + CLEAN + ",,,,\n\n", "utf-8"),
         (CLEAN.replace("\n01", "\n\n" + CLEAN.split()[0] + "\n01"), "utf-8"),
