@@ -63,7 +63,11 @@ def detect_bursts(
     events = _by_trial(found, spans)
     bursts = events[events["belief"] > 0.5]
     main = doubt.response_bursts(bursts, trials)
-    doubts = doubt.doubts(events, main, trials)
+    faint = np.zeros(len(spans))
+    for name, table in found.items():
+        explained = table[["onset", "offset"]].to_numpy()
+        faint = np.maximum(faint, hands[name].faint_activity(spans, explained))
+    doubts = doubt.doubts(events, main, trials, faint)
     if settings.method == "published":
         # The published method knows no doubt of its own; the adaptive one is its second opinion.
         second_opinion, bursts = bursts, _published(emg, hands, rate, spans, settings)

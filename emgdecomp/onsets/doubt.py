@@ -10,8 +10,10 @@ LONGEST_SILENCE = 0.15
 """A burst that ended longer ago than this did not press the key."""
 WEAKEST_BURST = 2.5
 """In baselines: below this, no onset of a response can be placed."""
+FAINT_BURST = 2.6
+"""Power, in baselines, that noise seldom keeps up for as long as a partial burst."""
 HIDING_BASELINE = 0.12
-"""A baseline of this share of the response burst can hide a partial burst."""
+"""A baseline of this share of the response burst can hide its first potentials."""
 
 
 def above(value: np.ndarray, limit: float, sharpness: float) -> np.ndarray:
@@ -38,8 +40,13 @@ def problems(main: pd.DataFrame, trials: pd.DataFrame, live: np.ndarray) -> np.n
     return np.select(list(reasons.values()), list(reasons), "")
 
 
-def doubts(events: pd.DataFrame, main: pd.DataFrame, trials: pd.DataFrame) -> np.ndarray:
-    """The chance that any of several things went wrong. It ranks trials; it is not calibrated."""
+def doubts(
+    events: pd.DataFrame, main: pd.DataFrame, trials: pd.DataFrame, faint: np.ndarray
+) -> np.ndarray:
+    """The chance that any of several things went wrong. It ranks trials; it is not calibrated.
+
+    `faint` is each trial's strongest activity that stayed under the threshold.
+    """
     others = events[~events.index.isin(main["event"]) & (events["onset"] > 0)]
     alone = np.ones(len(trials))
     np.multiply.at(alone, others["row"].to_numpy(int), 1 - others["belief"].to_numpy())
@@ -49,6 +56,7 @@ def doubts(events: pd.DataFrame, main: pd.DataFrame, trials: pd.DataFrame) -> np
         1 - main["belief"],
         main["unsure"],
         0.3 * above((main["baseline"] / main["size"]).to_numpy(), HIDING_BASELINE, 3),
+        0.3 * above(faint, FAINT_BURST, 12) * ~several,
         0.5 * _unusual(np.log((trials["rt"] - main["onset"]).to_numpy())),
     ]
     return 1 - np.prod(1 - np.nan_to_num(np.array(risks, float)), axis=0)

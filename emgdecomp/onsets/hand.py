@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from emgdecomp.onsets.activity import Activity, measure_activity
 from emgdecomp.onsets.filter import high_pass, in_rows
@@ -13,6 +14,8 @@ WORKING_RATE = 2048
 """Surface EMG lies below 500 Hz, so faster recordings are averaged down to about this rate."""
 FLAT = 0.04
 """Seconds without any change that mean a dead or saturated amplifier."""
+FAINT = 0.036
+"""Seconds that a small partial burst lasts."""
 PRESS = 0.1
 """Seconds before a response over which the size of its burst is taken."""
 
@@ -50,6 +53,18 @@ class Hand:
         dead = np.concatenate([[-1], np.flatnonzero(~self.live), [len(self.live)]])
         start, stop = np.searchsorted(dead, spans.T * self.rate)
         return (start == stop) & (start < len(dead)) & (self.activity is not None)
+
+    def faint_activity(self, spans: np.ndarray, events: np.ndarray) -> np.ndarray:
+        """The most power, in baselines, kept up within each span of seconds away from `events`."""
+        if self.activity is None:
+            return np.zeros(len(spans))
+        frame_rate = self.activity.frame_rate
+        power = self.activity.power.copy()
+        for start, stop in ((events + [-FAINT / 2, FAINT]) * frame_rate).astype(int).clip(0):
+            power[start:stop] = 1
+        kept_up = uniform_filter1d(power.clip(max=8), round(FAINT * frame_rate))
+        frames = (spans * frame_rate).astype(int).clip(0, len(power) - 1)
+        return np.maximum.reduceat(kept_up, frames.ravel())[::2]
 
     def quality(self) -> dict[str, float]:
         return {
