@@ -10,7 +10,7 @@ import argparse
 import subprocess
 import sys
 import tempfile
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -62,14 +62,18 @@ SHAPES = {"units": replay.motor_unit_burst} | {
 }
 
 
+@cache
+def played(participant):
+    return replay.read_trials(SHARED / "data/weindel2021/markers" / f"{participant}.Markers")
+
+
 def recordings(scratch, shape, quality, gain, participants, trials):
     folder = scratch / f"{shape}-{quality}-x{gain}-{len(participants)}x{trials}"
     paths = [folder / f"{name}.bdf" for name in participants]
     for path in paths:
         if not path.with_suffix(".truth.csv").exists():
-            markers = SHARED / "data/weindel2021/markers" / f"{path.stem}.Markers"
             replay.replay(
-                replay.read_trials(markers)[:trials],
+                played(path.stem)[:trials],
                 path,
                 replay.QUALITIES[quality],
                 seed=1000 + int(path.stem[1:]),

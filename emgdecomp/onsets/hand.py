@@ -60,7 +60,9 @@ class Hand:
             return np.zeros(len(spans))
         frame_rate = self.activity.frame_rate
         power = self.activity.power.copy()
-        for start, stop in ((events + [-FAINT / 2, FAINT]) * frame_rate).astype(int).clip(0):
+        for start, stop in (
+            ((events + np.array([-0.5, 1]) * FAINT) * frame_rate).astype(int).clip(0)
+        ):
             power[start:stop] = 1
         kept_up = uniform_filter1d(power.clip(max=8), round(FAINT * frame_rate))
         frames = (spans * frame_rate).astype(int).clip(0, len(power) - 1)
@@ -83,7 +85,7 @@ def prepare_hand(
     """`own` and `other` are the seconds at which this hand and the other one responded."""
     pooled = max(round(rate / WORKING_RATE), 1)
     if pooled > 1:
-        raw, rate = in_rows(raw, pooled) @ np.full(pooled, 1 / pooled), rate / pooled
+        raw, rate = in_rows(raw, pooled).mean(axis=1, dtype=float), rate / pooled
     rows = in_rows(raw, round(FLAT * rate))
     live = np.ones(len(raw), bool)
     in_rows(live, rows.shape[1])[(rows == rows[:, :1]).all(axis=1)] = False

@@ -50,13 +50,26 @@ def test_real_onsets_are_near_myonsets(real, shared, method):
     assert (apart <= 0.01).sum() >= 14
 
 
-@pytest.mark.parametrize("quality", ["clean", "noisy", "tonic"])
-def test_few_replayed_trials_need_correcting(shared, tmp_path, monkeypatch, quality):
+def test_few_replayed_trials_need_correcting_and_doubt_finds_them(shared, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(shared / "tools")
     replay = importlib.import_module("replay")
-    played = replay.read_trials(shared / "data/weindel2021/markers/S15.Markers")[:200]
-    truth = replay.replay(played, tmp_path / "S15.bdf", replay.QUALITIES[quality], seed=15)
-    found = trials_of(tmp_path, "{participant}.bdf", truth.code.unique())
-    score = replay.score(found[["trial", "pmt", "n_bursts"]], truth)
-    assert score["needs_correcting"] <= 0.03
-    assert score["median_error_ms"] <= 2
+    # Reading all 2,400 segments would take most of the test's time.
+    markers = (shared / "data/weindel2021/markers/S15.Markers").read_bytes()
+    (tmp_path / "start.txt").write_bytes(b"New Segment".join(markers.split(b"New Segment")[:500]))
+    played = replay.read_trials(tmp_path / "start.txt")
+    truths = {
+        name: replay.replay(played, tmp_path / f"{name}.bdf", quality, seed=15)
+        for name, quality in replay.QUALITIES.items()
+    }
+    table = trials_of(tmp_path, "{participant}.bdf", truths["clean"].code.unique())
+    wrong = caught = 0
+    for name, truth in truths.items():
+        own = table[table.participant == name]
+        found = own[["trial", "pmt", "n_bursts"]]
+        score = replay.score(found, truth)
+        assert score["needs_correcting"] <= 0.03
+        assert score["median_error_ms"] <= 2
+        tenth = truth[truth.trial.isin(own.nlargest(len(own) // 10, "doubt").trial)]
+        wrong += round(score["needs_correcting"] * len(truth))
+        caught += round(replay.score(found, tenth)["needs_correcting"] * len(tenth))
+    assert caught >= 0.8 * wrong > 0
