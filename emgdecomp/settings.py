@@ -1,5 +1,6 @@
 """Typed settings, read from TOML, that refuse what they do not know."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -46,10 +47,14 @@ class Settings(BaseModel):
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}. Correct that line.") from None
+        at = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(at[1]) - 1 if at else -1][:120]
+        remedy = "Write paths with /, on Windows too" if "\\" in line else "Correct that line"
+        raise InputError(f"{path} is not valid TOML: {error}, in {line!a}. {remedy}.") from None
 
 
 def validate[S: Settings](kind: type[S], given: Mapping[str, Any], source: object) -> S:

@@ -49,7 +49,7 @@ class ParticipantSettings(Settings):
 class Analysis(Settings):
     """One model, fitted to each of some outcomes."""
 
-    model: str
+    model: str = Field(min_length=1)
     """A model file, or the name of one that is shipped."""
     outcomes: Levels = Field(("rt", "pmt"), min_length=1)
     """The columns of `trials.csv` to fit."""

@@ -112,7 +112,7 @@ def _brainvision(path: Path, table: pd.DataFrame, rate: float) -> Markers:
             f"{path} does not state its sampling rate. Give the recording in 'recordings.files', "
             "or keep a .vmrk file beside its .vhdr."
         )
-    times = (_filled(table["Position"], path) - 1) / rate
+    times = (_samples(table["Position"], path) - 1) / rate
     kinds = table["Type"].str.lower()
     events = {"time": times, "label": table["Description"], "channel": table["Channel"]}
     zeros, breaks = (times[kinds == kind].to_numpy() for kind in ("time 0", "new segment"))
@@ -125,21 +125,23 @@ def _myonset(path: Path, table: pd.DataFrame, rate: float | None) -> Markers:
     def column(name: str) -> pd.Series:
         return table[require_column(table, [name], path)]
 
-    samples = _filled(column("sample"), path)
+    samples = _samples(column("sample"), path)
     zero = find_column(table, ["trial_raw_t0.sample"])
     if find_column(table, ["time"]):
-        clock = (column("trial_raw_t0.time"), table[zero]) if zero else (column("time"), samples)
-        seconds = _filled(clock[0], path).max()
-        last = pd.to_numeric(clock[1]).max()
-        rate = round(last / seconds, 3) if seconds > 0 else rate
+        seconds = numbers(column("trial_raw_t0.time" if zero else "time"), path)
+        counted = _samples(table[zero], path) if zero else samples
+        own = round(counted[seconds.idxmax()] / seconds.max(), 3) if seconds.max() > 0 else None
+        # A spreadsheet may have rounded the times, so the recording's rate is the more exact.
+        rate = own if own and not (rate and abs(own / rate - 1) < 1e-3) else rate
     if not rate:
         raise InputError(f"{path} has no times that give its sampling rate. Save it with them.")
-    events = pd.DataFrame({"label": column("code"), "channel": column("chan"), "duration": np.nan})
+    channels = column("chan").str.removesuffix(".0")
+    events = pd.DataFrame({"label": column("code"), "channel": channels, "duration": np.nan})
     if not zero:
         return Markers(events.assign(time=samples / rate), rate)
     # Segments overlap in the recording, so they are laid end to end.
-    starts = _filled(column("trial_idx"), path) * (samples.max() + 1)
-    lead = _filled(table[zero], path) - _filled(column("trial_raw_tmin.sample"), path)
+    starts = _samples(column("trial_idx"), path) * (samples.max() + 1)
+    lead = _samples(table[zero], path) - _samples(column("trial_raw_tmin.sample"), path)
     zeros, breaks = np.unique(starts + lead) / rate, np.unique(starts) / rate
     return Markers(events.assign(time=(starts + samples) / rate), rate, zeros, breaks, False)
 
@@ -160,7 +162,9 @@ def _mne(path: Path) -> Markers:
     return Markers(events, None, from_start=path.suffix.lower() != ".csv")
 
 
-def _filled(column: pd.Series, path: Path) -> pd.Series:
+def _samples(column: pd.Series, path: Path) -> pd.Series:
     values = numbers(column, path)
-    refuse_rows(values.isna(), column, path, "should be a number. Export the markers again.")
+    refuse_rows(
+        values % 1 != 0, column, path, "should be a whole number. Export the markers again."
+    )
     return values

@@ -63,9 +63,10 @@ class MneRecording(Recording):
     def steps(self, channel: str) -> Steps:
         starts, values = changes(self._data([channel], *span)[0] for span in self.spans(channel))
         values = np.nan_to_num(values)
-        if np.abs(values - np.rint(values)).max() > 1e-6:
-            values = values * 1e6  # Codes that were saved as microvolts.
-        codes = np.rint(values).astype(np.int64) & 0xFFFFFF
+        # Exports save codes as microvolts, or hundredths of one, which MNE then scales to volts.
+        levels = np.unique(values)
+        apart = (s for s in (1, 1e6, 1e8) if len(np.unique(np.rint(levels * s))) == len(levels))
+        codes = np.rint(values * next(apart, 1)).astype(np.int64) & 0xFFFFFF
         return Steps(starts, codes, self.length(channel), self.rate(channel))
 
     def trigger_channels(self) -> list[str]:

@@ -64,6 +64,14 @@ def test_the_real_recording_gives_the_same_trials_in_three_formats(shared):
         np.testing.assert_allclose(copy["pmt"], bdf["pmt"], atol=0.001, rtol=0)
 
 
+def test_the_scaled_status_of_a_real_brainvision_export(shared):
+    raw = mne.io.read_raw(shared / "data/thumb-emg/example_data.vhdr", verbose="error")
+    annotated = decompose(raw, settings())
+    from_status = decompose(raw.set_annotations(None), settings())
+    assert len(annotated) == 16
+    pd.testing.assert_frame_equal(from_status, annotated)
+
+
 def test_a_record_count_of_minus_one(session, tmp_path, caplog):
     patch(session.save(tmp_path / "S1.bdf"), 236, b"-1      ")
     assert_true_trials(trials_in(tmp_path), session.truth)

@@ -85,6 +85,13 @@ def test_a_segment_is_one_trial_whatever_the_order_or_type_of_its_rows(tmp_path)
         from_markers(tmp_path / "S1.Markers")
 
 
+def test_samples_with_thousands_separators_are_refused(tmp_path):
+    text = "sample;time;code;chan\n1.372;0,67;11;-1\n2.411;1,18;100;-1\n"
+    (tmp_path / "S1.csv").write_text(text, encoding="utf-8")
+    with pytest.raises(InputError, match=r"row 2, column 'sample': '1\.372' should be a whole"):
+        from_markers(tmp_path / "S1.csv")
+
+
 @pytest.mark.parametrize("format", ["brainvision", "myonset", "mne"])
 @pytest.mark.parametrize("files", [None, "{participant}.bdf"])
 def test_exported_markers_read_back_as_the_same_trials(session, tmp_path, format, files):

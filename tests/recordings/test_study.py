@@ -57,6 +57,12 @@ def test_a_study_file_in_any_usual_encoding(tmp_path, encoding):
     assert study.folder == tmp_path
 
 
+def test_a_windows_path_that_breaks_the_toml_gets_its_remedy(tmp_path):
+    (tmp_path / "study.toml").write_text('\nfiles = "data\\S{participant}.bdf"\n', encoding="utf-8")
+    with pytest.raises(InputError, match=r"line 2.*files = .*Write paths with /"):
+        load_study(tmp_path / "study.toml")
+
+
 def test_a_codes_table_from_a_french_spreadsheet(tmp_path):
     text = "Codes, expérience 1;;\n;;\nCode;Stimulus;contrast\n11,0;Left;0,25\n 12 ;right;0,5\n;;\n"
     (tmp_path / "codes.csv").write_text(text, encoding="cp1252")
