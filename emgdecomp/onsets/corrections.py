@@ -14,7 +14,16 @@ from typing import Any
 import pandas as pd
 
 from emgdecomp.errors import InputError
-from emgdecomp.onsets.corrections_log import MAIN, Blinding, Burst, Decision, LogFile, log_files
+from emgdecomp.onsets.corrections_log import (
+    MAIN,
+    Blinding,
+    Burst,
+    Decision,
+    Line,
+    LogFile,
+    Release,
+    log_files,
+)
 from emgdecomp.progress import notice
 
 type Anchor = tuple[str, int]
@@ -55,6 +64,7 @@ class Corrections:
         self.ids: set[str] = set()
         self._files: dict[Path, LogFile] = {}
         self._replaced: set[str] = set()
+        self._released: set[str] = set()
         # By opinion, participant and trial: the last decision in each file.
         self._last: dict[str, dict[str, dict[Anchor, dict[Path, Decision]]]] = defaultdict(
             lambda: defaultdict(dict)
@@ -74,13 +84,19 @@ class Corrections:
                 self._forget()
                 return self.refresh()
             for entry in entries:
-                if isinstance(entry, Blinding):
-                    self.blindings.append(entry)
-                    continue
+                self._take(entry, path)
+
+    def _take(self, entry: Line, path: Path) -> None:
+        match entry:
+            case Decision():
                 trials = self._last[entry.opinion][entry.participant]
                 trials.setdefault((entry.recording, entry.trigger), {})[path] = entry
                 self.ids.add(entry.id)
                 self._replaced.update(entry.replaces)
+            case Release():
+                self._released.update(entry.decisions)
+            case Blinding():
+                self.blindings.append(entry)
 
     @property
     def opinions(self) -> list[str]:
@@ -113,9 +129,10 @@ class Corrections:
     def digest(self, participant: str) -> str:
         """Changes when, and only when, something that `apply` reads does."""
         read = {"who", "status", "reason", "bursts", "automatic", "delay", "channels"}
+        read |= {"recording", "trigger"}
         content = hashlib.sha256()
         for *_, decision in self._decided(participant, MAIN):
-            content.update(f"{decision.recording} {decision.trigger}".encode())
+            content.update(bytes([decision.id in self._released]))
             content.update(decision.model_dump_json(include=read).encode())
         return content.hexdigest()
 
@@ -131,8 +148,9 @@ class Corrections:
             current = event and transpose(decision, event, channels)
             if event and current:
                 placed.current[event.trial] = current
-            elif event or (
-                decision.participant == participant and decision.recording not in recordings
+            elif decision.id not in self._released and (
+                event
+                or (decision.participant == participant and decision.recording not in recordings)
             ):
                 placed.stranded.append(decision)
         return placed

@@ -56,6 +56,14 @@ class Blinding(Entry):
     blind: bool
 
 
+class Release(Entry):
+    """Decisions that no longer hold up a changed recording. They still count on their own."""
+
+    kind: Literal["release"] = "release"
+    participant: str
+    decisions: tuple[str, ...]
+
+
 class Decision(Entry):
     """The whole state of one trial after an edit, so that no line depends on another."""
 
@@ -88,9 +96,8 @@ class Decision(Entry):
         return {burst.marks for burst in self.bursts} != {burst.marks for burst in self.automatic}
 
 
-_LINE: TypeAdapter[Decision | Blinding] = TypeAdapter(
-    Annotated[Decision | Blinding, Field(discriminator="kind")]
-)
+type Line = Decision | Blinding | Release
+_LINE: TypeAdapter[Line] = TypeAdapter(Annotated[Line, Field(discriminator="kind")])
 _FIELDS = TypeAdapter(dict[str, Any])
 
 
@@ -108,7 +115,7 @@ class LogFile:
         self._lines = 0
         self._last = b""
 
-    def news(self) -> list[Decision | Blinding] | None:
+    def news(self) -> list[Line] | None:
         """The new entries, or None if the part already read has been rewritten."""
         with self.path.open("rb") as file:
             file.seek(self._offset - len(self._last))
@@ -123,7 +130,7 @@ class LogFile:
             self._last = ended[-1]
         return [entry for entry in entries if entry]
 
-    def _parse(self, line: bytes, number: int) -> Decision | Blinding | None:
+    def _parse(self, line: bytes, number: int) -> Line | None:
         text = line.removeprefix(codecs.BOM_UTF8).strip()
         if not text or text.endswith(INTERRUPTED):
             return None

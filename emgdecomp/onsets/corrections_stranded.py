@@ -7,7 +7,7 @@ import pandas as pd
 
 from emgdecomp.errors import InputError
 from emgdecomp.onsets.corrections import Channels, Corrections, rows, transpose
-from emgdecomp.onsets.corrections_log import Decision, append, writing
+from emgdecomp.onsets.corrections_log import Decision, Release, append, writing
 
 SAME_RT = 0.003
 """Seconds: a sample and a half at 512 Hz, which resampling can move a trigger by."""
@@ -16,51 +16,47 @@ SAME_RT = 0.003
 def set_aside(
     log: Corrections, participant: str, events: pd.DataFrame, channels: Channels, who: str
 ) -> int:
-    """Withdraw the stranded decisions, whose lines stay in the log. Returns how many."""
+    """Go on without the stranded decisions, until their recording is back. Returns how many."""
     with writing(log.folder):
         log.refresh()
-        withdrawn = [
-            _withdrawn(log, decision, f"set aside by {who}")
+        stranded = [
+            decision
             for opinion in log.opinions
             for decision in log.place(participant, events, channels, opinion).stranded
         ]
-        _store(log, who, withdrawn)
-    return len(withdrawn)
+        _settle(log, participant, who, stranded, [])
+    return len(stranded)
 
 
 def carry_over(
     log: Corrections, participant: str, events: pd.DataFrame, channels: Channels, who: str
 ) -> int:
-    """Move stranded decisions to the trials that match them now. Returns how many."""
-    action = f"carried over by {who}"
+    """Copy stranded decisions to the trials that match them now. Returns how many."""
     by_number = {event.trial: event for event in rows(events)}
     by_trigger = {(event.recording, event.trigger): event for event in by_number.values()}
     with writing(log.folder):
         log.refresh()
-        entries, stranded, matched = [], 0, 0
+        stranded, matched, copies = 0, [], []
         for opinion in log.opinions:
             placed = log.place(participant, events, channels, opinion)
             stranded += len(placed.stranded)
             for decision in placed.stranded:
-                in_place = by_trigger.get((decision.recording, decision.trigger))
-                event = in_place or by_number.get(decision.trial)
-                moved = event and _on_same_trial(decision, event, channels)
-                if not event or not moved:
+                anchor = decision.recording, decision.trigger
+                event = by_trigger.get(anchor) or by_number.get(decision.trial)
+                if not event or not (moved := _on_same_trial(decision, event, channels)):
                     continue
-                matched += 1
-                if event.trial not in placed.current:  # A review of the new recording stands.
-                    now = {"recording": event.recording, "trigger": event.trigger}
-                    entries.append(_successor(log, moved, action, trial=event.trial, **now))
-                if not in_place:
-                    entries.append(_withdrawn(log, decision, action))
-        if 2 * matched < stranded:
+                matched.append(decision)
+                since = placed.current.get(event.trial)
+                if not since or since.when < decision.when:
+                    copies.append(_copy(log, participant, moved, event, who))
+        if 2 * len(matched) < stranded:
             raise InputError(
-                f"Only {matched} of the {stranded} reviewed trials of {participant} have the same "
-                "number and reaction time in the present recording, so nothing was carried over. "
-                f"Put the earlier recording back, or use --set-aside {participant}."
+                f"Only {len(matched)} of the {stranded} reviewed trials of {participant} have the "
+                "same number and reaction time in the present recording, so nothing was carried "
+                f"over. Put the earlier recording back, or use --set-aside {participant}."
             )
-        _store(log, who, entries)
-    return matched
+        _settle(log, participant, who, matched, copies)
+    return len(matched)
 
 
 def _on_same_trial(decision: Decision, event: Any, channels: Channels) -> Decision | None:
@@ -75,20 +71,24 @@ def _on_same_trial(decision: Decision, event: Any, channels: Channels) -> Decisi
     return moved if same else None
 
 
-def _withdrawn(log: Corrections, decision: Decision, action: str) -> Decision:
-    cleared = {"status": "unreviewed", "reason": "", "bursts": decision.automatic}
-    return _successor(log, decision, action, **cleared)
+def _copy(log: Corrections, participant: str, decision: Decision, event: Any, who: str) -> Decision:
+    earlier = log.latest(participant, (event.recording, event.trigger), decision.opinion)
+    fields = decision.model_dump(exclude={"id"})
+    fields.update(
+        action=f"carried over by {who}",
+        trial=event.trial,
+        recording=event.recording,
+        trigger=event.trigger,
+        replaces=[other.id for other in earlier],
+    )
+    return Decision(**fields)
 
 
-def _successor(log: Corrections, decision: Decision, action: str, **changes: Any) -> Decision:
-    fields = decision.model_dump(exclude={"id", "when", "replaces"})
-    fields.update(changes, action=action)
-    anchor = fields["recording"], fields["trigger"]
-    earlier = log.latest(decision.participant, anchor, decision.opinion)
-    return Decision(**fields, replaces=tuple(other.id for other in earlier))
-
-
-def _store(log: Corrections, who: str, entries: list[Decision]) -> None:
-    if entries:
-        append(log.folder, who, entries)
+def _settle(
+    log: Corrections, participant: str, who: str, released: list[Decision], copies: list[Decision]
+) -> None:
+    if released:
+        ids = tuple(decision.id for decision in released)
+        release = Release(who=who, participant=participant, decisions=ids)
+        append(log.folder, who, [*copies, release])
         log.refresh()

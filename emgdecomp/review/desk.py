@@ -9,7 +9,13 @@ from typing import Any
 
 from emgdecomp.errors import InputError
 from emgdecomp.files import replacing
-from emgdecomp.onsets.corrections import delay_of, explain_stranded, read_corrections, transpose
+from emgdecomp.onsets.corrections import (
+    Placed,
+    delay_of,
+    explain_stranded,
+    read_corrections,
+    transpose,
+)
 from emgdecomp.onsets.corrections_log import MAIN, Blinding, Burst, Decision, append, writing
 from emgdecomp.pipeline.digests import digest
 from emgdecomp.pipeline.marks import iter_marks
@@ -56,27 +62,38 @@ class Desk:
         self._warnings: list[str] = []
 
     def load(self) -> None:
-        """Read the participants one by one; each can be reviewed as soon as it is there."""
+        """Read the participants one by one, for as long as `loading` is left set.
+
+        Each can be reviewed as soon as it is there. If all fail, the fault is in the study.
+        """
+        failures = []
         try:
             for name, marks in iter_marks(self._study, self._out):
+                if not self.loading:
+                    return
                 if isinstance(marks, InputError):
+                    failures.append(marks)
                     # The cause may quote stimulus codes, so it stays off the page.
-                    notice(f"Participant {name} failed: {marks}")
                     self._warnings.append(f"{name} cannot be reviewed. The terminal says why.")
-                    continue
-                person = Participant(self._study, name, self._sources[name], marks)
-                with self._log_lock:
-                    placed = self._log.place(name, marks.events, person.channels, self._opinion)
-                if placed.stranded:
-                    notice(warning := f"Note that {explain_stranded(name, placed.stranded)}")
-                    self._warnings.append(warning)
-                self._participants[name] = person
-                self._last_arrival = time.monotonic()
-        except (InputError, OSError) as error:
-            notice(str(error))
-            self._warnings.append("Some recordings could not be read. The terminal says why.")
+                    if len(failures) == len(self._sources):
+                        raise failures[0]
+                    notice(f"Participant {name} failed: {marks}")
+                else:
+                    self._admit(Participant(self._study, name, self._sources[name], marks))
         finally:
             self.loading = False
+
+    def _admit(self, person: Participant) -> None:
+        with self._log_lock:
+            placed = self._place(person, self._opinion)
+        if placed.stranded:
+            notice(warning := f"Note that {explain_stranded(person.name, placed.stranded)}")
+            self._warnings.append(warning)
+        self._participants[person.name] = person
+        self._last_arrival = time.monotonic()
+
+    def _place(self, person: Participant, opinion: str) -> Placed:
+        return self._log.place(person.name, person.marks.events, person.channels, opinion)
 
     def participant(self, name: str) -> Participant:
         if name not in self._participants:
@@ -107,7 +124,7 @@ class Desk:
         person = self.participant(name)
         with self._log_lock:
             marked = {
-                opinion: self._log.place(name, person.marks.events, person.channels, opinion)
+                opinion: self._place(person, opinion)
                 for opinion in {self._opinion, *self._log.opinions}
             }
         own = marked.pop(self._opinion).current

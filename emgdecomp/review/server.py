@@ -35,17 +35,28 @@ def serve(
         raise InputError("The reviewer's name is empty. Give one with --as NAME.")
     desk = Desk(study, out, name, independent)
     token = secrets.token_urlsafe(24)
+    server = uvicorn.Server(uvicorn.Config(create_app(desk, token), log_level="warning", ws="none"))
+    faults: list[Exception] = []
+
+    def load() -> None:
+        try:
+            desk.load()
+        except Exception as fault:
+            faults.append(fault)
+            server.should_exit = True
+
     # A trial's matrices are tiny: threads would only wait for each other.
-    with _listen(port) as listener, threadpool_limits(1):
-        threading.Thread(target=desk.load, daemon=True).start()
+    with _listen(port) as listener, threadpool_limits(1), suppress(KeyboardInterrupt):
+        threading.Thread(target=load, daemon=True).start()
         address = f"http://{HOST}:{listener.getsockname()[1]}/?token={token}"
         say(f"Reviewing as {name}. Every edit is saved at once; stop with Ctrl-C. Open:")
         print(address, flush=True)
         if open_browser:
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-        config = uvicorn.Config(create_app(desk, token), log_level="warning", ws="none")
-        with suppress(KeyboardInterrupt):
-            uvicorn.Server(config).run([listener])
+        server.run([listener])
+    desk.loading = False
+    if faults:
+        raise faults[0]
 
 
 def _listen(port: int | None) -> socket.socket:

@@ -133,6 +133,7 @@ def test_a_changed_recording_stops_until_someone_decides(tmp_path, change):
     assert applied(tmp_path, **now).trials.reviewer[1] == "Zoé"
     assert set_aside(read_corrections(copy, ["S1"]), "S1", who="ben", **now) == 1
     assert onsets(copy, **now)[1] == 0.4
+    assert onsets(copy)[1] == 0.375
 
 
 def test_nothing_is_carried_over_to_another_persons_recording(tmp_path):

@@ -82,9 +82,9 @@ def saved(page, pmt):
 
 
 def point(page, seconds, hand, rt):
-    """Where a time lies on the screen, when the plot spans -0.2 s to 1 s or just past the RT."""
+    """Where a time lies on the screen, when the plot spans -0.15 s to 0.85 s or past the RT."""
     box = page.locator("#plot").bounding_box()
-    share = (seconds + 0.2) / (max(1, rt + 0.25) + 0.2)
+    share = (seconds + 0.15) / (max(0.85, rt + 0.2) + 0.15)
     lane = 0.3 if hand == "left" else 0.7
     return box["x"] + share * box["width"], box["y"] + lane * box["height"]
 
@@ -111,8 +111,7 @@ def test_mouse_and_keyboard_corrections_survive_a_reload_and_reach_the_table(
     saved(page, two.pmt + 12 * SAMPLE)
     press(page, "z")
     shows(page, status="Not reviewed")
-    with page.expect_response(lambda answer: answer.url.endswith("/view")):
-        press(page, "y", "0")
+    press(page, "y")
     saved(page, two.pmt + 12 * SAMPLE)
 
     page.reload()
@@ -140,6 +139,8 @@ def test_bursts_are_added_and_deleted_by_mouse_and_keyboard(tab, study, automati
     press(page, "d", "a")
     shows(page, status="Corrected", mark=f"Onset, {trial.response}")
     assert float(page.inner_text("#pmt")) == pytest.approx(1000 * trial.pmt, abs=30)
+    press(page, *["Shift+ArrowLeft"] * 16, "p")
+    assert float(page.inner_text("#pmt")) == pytest.approx(1000 * trial.pmt, abs=30)
     press(page, "u")
     shows(page, status="Not reviewed")
 
@@ -166,6 +167,13 @@ def test_verdicts_move_on_and_undo_comes_back(tab, study, run):
     shows(page, count="2 of 2 reviewed", title="S1 · trial 5")
     with page.expect_response(lambda answer: answer.url.endswith("/view")):
         page.select_option("#show", "all")
+
+
+def test_work_resumes_where_it_stopped(tab):
+    page = tab()
+    with page.expect_response(lambda answer: '["S1",17]' in (answer.request.post_data or "")):
+        go_to(page, 17)
+    shows(tab(), title="S1 · trial 17")
 
 
 def test_the_most_doubtful_trial_comes_first(tab, automatic):

@@ -255,9 +255,12 @@ def test_kappa_of_a_table_worked_by_hand():
     assert cohens_kappa(first, second) == pytest.approx((0.7 - 0.5) / (1 - 0.5))
 
 
-def test_a_study_without_signals_and_a_taken_port_are_refused(study):
+def test_a_taken_port_a_wrong_channel_and_a_study_without_signals_are_refused(study):
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(InputError, match="--port"):
         emgdecomp.serve(*emgdecomp.locate(study, None), taken.getsockname()[1], False)
+    rewrite(study, "EXG4", "EXG9")
+    with pytest.raises(InputError, match="no channel 'EXG9'"):
+        emgdecomp.serve(*emgdecomp.locate(study, None), 0, False)
     rewrite(study, "files =", "markers =")
     with pytest.raises(InputError, match="no signal to review"):
         emgdecomp.serve(*emgdecomp.locate(study, None), 0, False)

@@ -1,7 +1,7 @@
 // The trial on screen, the selected mark, every edit of it, and undo.
 
 import { toast } from "./dom.js";
-import { added, counts, moved, outcome, sameState } from "./marks.js";
+import { added, counts, moved, outcome, profileAround, sameState } from "./marks.js";
 
 export class Editor {
   constructor(saver, onChange) {
@@ -88,6 +88,12 @@ export class Editor {
 
   moveTo(time, action) {
     if (this.hasMark()) this.commit(action, { bursts: moved(this.trial, this.bursts, this.mark, time) });
+  }
+
+  moveToProfile() {
+    if (!this.hasMark()) return;
+    this.mark = { ...this.mark, edge: "onset" };
+    this.moveTo(profileAround(this.trial, this.bursts, this.bursts[this.mark.index]).lowest, "move");
   }
 
   add({ hand, time }, bursts = this.bursts, action = "add") {

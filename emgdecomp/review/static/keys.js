@@ -16,6 +16,7 @@ const KEYS = {
     muchEarlier: ["5 ms earlier", "Shift+←"],
     muchLater: ["5 ms later", "Shift+→"],
     toPointer: ["Move the mark to the pointer", "M"],
+    toProfile: ["Move it to the profile's lowest point", "P"],
     select: ["Select the next burst", "S"],
     selectPrevious: ["Select the previous burst", "Shift+S"],
     edge: ["Select its end, or its onset", "E"],
@@ -71,8 +72,9 @@ function chord({ key, shiftKey, ctrlKey, metaKey }) {
 export function bind(run) {
   addEventListener("keydown", (event) => {
     const { target, key } = event;
-    const pressesButton = target.matches("button") && (key === "Enter" || key === " ");
-    if (event.defaultPrevented || event.altKey || pressesButton || target.matches("select") || document.querySelector("dialog[open]")) return;
+    // A list that was closed without a choice keeps the focus, and must not take the arrows.
+    const forControl = key === " " ? target.matches("button, select") : key === "Enter" && target.matches("button");
+    if (event.defaultPrevented || event.altKey || forControl || document.querySelector("dialog[open]")) return;
     const name = commandOf.get(chord(event));
     if (!name) return;
     event.preventDefault();

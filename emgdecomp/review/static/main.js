@@ -46,9 +46,8 @@ function render() {
   // The close-up holds still under a mark that is being moved, until the mark nears its edge.
   const time = editor.time ?? (editor.trial.rt ?? 0.5) - 0.1;
   const half = (closeup.to - closeup.from) / 2;
-  if (!closeup.drag && (centredOn !== editor.mark || Math.abs(time - closeup.from - half) > 0.75 * half)) {
-    closeup.show(time - half, time + half);
-  }
+  const strayed = Math.abs(time - closeup.from - half) > 0.75 * half;
+  if (!closeup.drag && (plot.drag || strayed || centredOn !== editor.mark)) closeup.show(time - half, time + half);
   centredOn = editor.mark;
   showTrial(editor, view, session.reviewer);
   plot.draw();
@@ -57,7 +56,7 @@ function render() {
 
 function fit() {
   // One span serves most trials, so that the eye learns the time scale.
-  plot.show(-0.2, Math.max(1, (editor.trial.rt ?? 1.3) + 0.25));
+  plot.show(-0.15, Math.max(0.85, (editor.trial.rt ?? 1.3) + 0.2));
   closeup.show(0, CLOSEUP_SECONDS);
   centredOn = undefined;
 }
@@ -95,6 +94,7 @@ let rememberTimer;
 function remember() {
   clearTimeout(rememberTimer);
   view.at = queue.current && [queue.current.participant, queue.current.trial];
+  sessionStorage.setItem(location.search, JSON.stringify(view));
   // Losing one's place is not worth an alarm; a failed edit raises its own.
   rememberTimer = setTimeout(() => put("view", view).catch(() => {}), 150);
 }
@@ -168,6 +168,7 @@ const ON_TRIAL = {
     if (pointer) editor.moveTo((plot.pointer ? plot : closeup).time(pointer.offsetX), "move");
     else toast("Point at a trace first.");
   },
+  toProfile: () => editor.moveToProfile(),
   select: () => editor.selectNext(1),
   selectPrevious: () => editor.selectNext(-1),
   edge: () => editor.switchEdge(),
@@ -243,7 +244,7 @@ async function synchronise() {
   const before = session;
   const now = await get("session");
   const edited = before && !saver.jobs.length && now.edits !== editsKnown;
-  if (!before) Object.assign(view, now.view);
+  if (!before) Object.assign(view, now.view, JSON.parse(sessionStorage.getItem(location.search)));
   if (!before || edited) editsKnown = now.edits;
   session = now;
   showSession(session);

@@ -76,7 +76,7 @@ function quietAgain(trial, hand, onset) {
 }
 
 /** Running sum of the rectified signal less its straight line: lowest where activity begins. */
-export function integratedProfile(trial, hand, from, to) {
+function integratedProfile(trial, hand, from, to) {
   const first = sampleAt(trial, from);
   const rectified = trial.signals[hand].slice(first, sampleAt(trial, to) + 1).map(Math.abs);
   const mean = rectified.reduce((sum, value) => sum + value, 0) / rectified.length;
@@ -84,6 +84,12 @@ export function integratedProfile(trial, hand, from, to) {
   const values = rectified.map((value) => (sum += value - mean));
   const lowest = values.reduce((best, value, i) => (value < values[best] ? i : best), 0);
   return { values, start: timeAt(trial, first), lowest: timeAt(trial, first + lowest), depth: -values[lowest] };
+}
+
+export function profileAround(trial, bursts, { hand, onset, offset }) {
+  const before = bursts.filter((other) => other.hand === hand && other.onset < onset);
+  const from = Math.max(onset - 0.2, ...before.map((other) => other.offset ?? other.onset));
+  return integratedProfile(trial, hand, from, offset ?? onset + 0.1);
 }
 
 /** The start of the strongest unmarked activity before the response, for adding by keyboard. */

@@ -2,7 +2,7 @@
 
 import { Surface } from "./canvas.js";
 import { clamp, milliseconds } from "./dom.js";
-import { counts, integratedProfile, outcome } from "./marks.js";
+import { counts, outcome, profileAround } from "./marks.js";
 
 const AXIS = 24;
 const RULER = 30;
@@ -164,12 +164,9 @@ export class Plot extends Surface {
     }
   }
 
-  drawProfile({ hand, top, height }) {
+  drawProfile({ top, height }) {
     const { trial, bursts, mark } = this.editor;
-    const burst = bursts[mark.index];
-    const before = bursts.filter((other) => other.hand === hand && other.onset < burst.onset);
-    const from = Math.max(burst.onset - 0.2, ...before.map((other) => other.offset ?? other.onset));
-    const { values, start, lowest, depth } = integratedProfile(trial, hand, from, burst.offset ?? burst.onset + 0.1);
+    const { values, start, lowest, depth } = profileAround(trial, bursts, bursts[mark.index]);
     const y = (value) => top + height * (0.12 - (0.76 * value) / (depth || 1));
     this.curve(values, start, y, "good", 1.8);
     if (!this.closeup) this.label("integrated profile", this.width - 12, top + 37, "good", { align: "right", backing: "card" });
