@@ -86,6 +86,10 @@ class Group:
     def labels(self) -> list[str]:
         return [":".join(row) for row in self.levels.itertuples(index=False)]
 
+    @property
+    def spread_terms(self) -> list[str]:
+        return [f"sd({term} | {':'.join(self.by)})" for term in self.matrix.terms]
+
     def index(self, rows: pd.DataFrame) -> NDArray[np.intp]:
         """The position in `levels` of each row; -1 where it has none."""
         keys = pd.MultiIndex.from_frame(_text_columns(rows, self.by))

@@ -95,7 +95,10 @@ def _run_chains(
     def logp(position: Vector) -> tuple[float, Vector]:
         if abandoned.is_set():
             raise RuntimeError("sampling was interrupted")
-        return target.logp_and_gradient(position)
+        with np.errstate(all="ignore"):
+            value, gradient = target.logp_and_gradient(position)
+        # nutpie counts an impossible point as a divergence, but stops at an infinite gradient.
+        return (value, gradient) if np.isfinite(gradient).all() else (-np.inf, -position)
 
     def run(chain: int) -> dict[str, NDArray[Any]]:
         def expand(position: Vector) -> dict[str, Vector]:

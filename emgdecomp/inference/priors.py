@@ -64,6 +64,20 @@ class Prior:
         low = -math.inf if self.family == "Normal" else 0.0
         return low, 1.0 if self.family == "Beta" else math.inf
 
+    @property
+    def moments(self) -> tuple[float, float]:
+        """Mean and standard deviation."""
+        first, last = self.values[0], self.values[-1]
+        match self.family:
+            case "HalfNormal":
+                return first * math.sqrt(2 / math.pi), first * math.sqrt(1 - 2 / math.pi)
+            case "Beta":
+                mean = first / (first + last)
+                return mean, math.sqrt(mean * (1 - mean) / (first + last + 1))
+            case "Uniform":
+                return (first + last) / 2, (last - first) / math.sqrt(12)
+        return first, last
+
 
 def _checked(text: str) -> str:
     return str(Prior.parse(text))

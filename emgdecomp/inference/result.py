@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from emgdecomp.inference.design import Design, build_designs
 from emgdecomp.inference.settings import Model
 
+LINKS: dict[str, Callable[[Any], Any]] = {"identity": float, "log": np.log, "logit": logit}
 INVERSE_LINKS: dict[str, Callable[[Any], Any]] = {
     "identity": lambda value: value,
     "log": np.exp,

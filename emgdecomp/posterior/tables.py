@@ -20,8 +20,7 @@ def coefficients(fit: Fit) -> pd.DataFrame:
     for parameter, design in fit.designs.items():
         named = {parameter: design.population.terms}
         for group in design.groups:
-            by = ":".join(group.by)
-            named[f"{group.name}_sd"] = [f"sd({term} | {by})" for term in group.matrix.terms]
+            named[f"{group.name}_sd"] = group.spread_terms
             known.add(group.name)
         known |= set(named)
         parts += [

@@ -16,7 +16,7 @@ from emgdecomp.wfpt.elementary import inlined
 LANES = 32
 NEGLIGIBLE = 11.0
 """Both integrals stop where the integrand has fallen by this much on the log scale."""
-EDGE_SHARE = 3e-4
+EDGE_SHARE = 4e-4
 """Keeps the time integral finite in log time when start points reach the boundary."""
 
 _FIELDS = (
@@ -77,8 +77,13 @@ def normalise(b: Block, i: int) -> None:
 
 
 @inlined
+def edge_share(b: Block, i: int) -> float:
+    return EDGE_SHARE * math.sqrt(b.u_high[i])
+
+
+@inlined
 def nearest_start(b: Block, i: int) -> float:
-    return b.w_low[i] + EDGE_SHARE * b.width[i]
+    return b.w_low[i] + edge_share(b, i) * b.width[i]
 
 
 @inlined

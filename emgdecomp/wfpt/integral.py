@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emgdecomp.wfpt.block import (
-    EDGE_SHARE,
     NEGLIGIBLE,
     Block,
+    edge_share,
     nearest_start,
     normalise,
     start_range,
@@ -175,13 +175,13 @@ def _finish(b: Block, i: int) -> None:
     by_share = -1 / share if is_cut else by_range * ratio + by_stretch
     by_log_cut = (by_range + 1 / log_range) * (1 - 1 / ratio) if is_cut else 0.0
 
-    by_log_u = b.by_log_u[i] * relative + by_log_cut
+    by_nearest, edge = -2 * by_log_cut / nearest_start(b, i), edge_share(b, i)
+    by_log_u = b.by_log_u[i] * relative + by_log_cut + 0.5 * by_nearest * edge * b.width[i]
     per_second = 1 / (b.u_high[i] * a * a)
     by_time = (by_log_u - by_share * share) * per_second
-    by_nearest = -2 * by_log_cut / nearest_start(b, i)
     low, high = start_range(b, i)
-    by_low = b.by_low[i] * relative + by_nearest * (1 - EDGE_SHARE) if low > 0 else 0.0
-    by_high = b.by_high[i] * relative + by_nearest * EDGE_SHARE if high < 1 else 0.0
+    by_low = b.by_low[i] * relative + by_nearest * (1 - edge) if low > 0 else 0.0
+    by_high = b.by_high[i] * relative + by_nearest * edge if high < 1 else 0.0
     by_nu, by_s = b.by_nu[i] * relative, b.by_s[i] * relative
 
     logp = log(b.total[i] * stretch / (a * a)) + b.reference[i] - LOG_SQRT_2PI

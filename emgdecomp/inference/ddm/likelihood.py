@@ -1,0 +1,100 @@
+"""The likelihood of a diffusion regression: the diffusion density mixed with contaminants."""
+
+import threading
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from emgdecomp.inference.ddm.layout import Index, Layout
+from emgdecomp.inference.ddm.regression import Array, build_regression
+from emgdecomp.inference.ddm.settings import PARAMETERS, DdmModel
+from emgdecomp.wfpt.elementary import LOG2_E, compiled, exp2, log
+from emgdecomp.wfpt.kernel import evaluate
+
+HDDM_CONTAMINANT_DENSITY = 0.1
+OUTLIERS = PARAMETERS.index("outliers")
+
+
+class Likelihood:
+    """Call it with the vector of unknowns, from any thread, for the value and its gradient."""
+
+    def __init__(self, model: DdmModel, layout: Layout, trials: pd.DataFrame, outcome: str) -> None:
+        self.regression = build_regression(model, layout, trials)
+        self.times = trials[outcome].to_numpy(float, copy=True)
+        self.has_contaminants = model.fixed_values().get("outliers") != 0
+        if "outliers" in layout.designs:
+            self.window = float(self.times.min()), float(self.times.max())
+        else:
+            self.window = 0.0, 0.5 / HDDM_CONTAMINANT_DENSITY
+        """Contaminants are uniform over these times and over both responses."""
+        self._by_cell = self._select(np.argsort(self.regression.cell, kind="stable"))
+        self._starts = np.searchsorted(self._by_cell[2], np.arange(len(self.regression.rows) + 1))
+        self._scratch = threading.local()
+
+    def __call__(self, unknowns: Array) -> tuple[float, Array]:
+        if not hasattr(self._scratch, "out"):
+            self._scratch.out = np.empty((len(PARAMETERS) + 2, len(self.times)))
+        parameters, slopes = self.regression.parameters(unknowns)
+        self._evaluate(self._by_cell, parameters, self._scratch.out)
+        logp, by_parameter = _sum_by_cell(self._scratch.out, self._starts)
+        return logp, self.regression.pull_back(by_parameter, slopes)
+
+    def pointwise(self, draws: Array, trials: slice = slice(None)) -> Array:
+        """Log-likelihoods shaped (draw, trial), contaminants included."""
+        chosen = self._select(trials)
+        out = np.empty((len(PARAMETERS) + 2, len(chosen[0])))
+        values = np.empty((len(draws), out.shape[1]))
+        for draw, unknowns in enumerate(draws):
+            self._evaluate(chosen, self.regression.parameters(unknowns)[0], out)
+            values[draw] = out[0]
+        return values
+
+    def _select(self, trials: Index | slice) -> tuple[Array, NDArray[np.bool_], Index]:
+        upper, cell = self.regression.boundaries.upper, self.regression.cell
+        return self.times[trials].copy(), upper[trials].copy(), cell[trials].copy()
+
+    def _evaluate(
+        self, trials: tuple[Array, NDArray[np.bool_], Index], parameters: Array, out: Array
+    ) -> None:
+        """Rows of `out`: the log-likelihood, eight derivatives, and the diffusion's share."""
+        evaluate(*trials, parameters, out)
+        if self.has_contaminants:
+            _mix(out, trials[2], parameters, 0.5 / (self.window[1] - self.window[0]))
+        else:
+            out[-2], out[-1] = 0.0, 1.0
+
+
+@compiled
+def _mix(out: Array, cell: Index, parameters: Array, density: float) -> None:
+    logp, by_outliers, responsibility = out[0], out[1 + OUTLIERS], out[2 + OUTLIERS]
+    for i in range(len(cell)):
+        by_outliers[i] = parameters[np.uint64(cell[i]), OUTLIERS]
+    for i in range(len(cell)):
+        share, diffusion = by_outliers[i], exp2(LOG2_E * logp[i])
+        mixture = (1 - share) * diffusion + share * density
+        logp[i] = log(mixture)
+        by_outliers[i] = (density - diffusion) / mixture
+        responsibility[i] = (1 - share) * diffusion / mixture
+
+
+@compiled
+def _sum_by_cell(out: Array, starts: Index) -> tuple[float, Array]:
+    by_parameter = np.empty((len(starts) - 1, len(PARAMETERS)))
+    logp = 0.0
+    for cell in range(len(by_parameter)):
+        v = a = z = t = sv = sz = st = outliers = 0.0
+        for i in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
+            weight = out[9, i]
+            logp += out[0, i]
+            v += weight * out[1, i]
+            a += weight * out[2, i]
+            z += weight * out[3, i]
+            t += weight * out[4, i]
+            sv += weight * out[5, i]
+            sz += weight * out[6, i]
+            st += weight * out[7, i]
+            outliers += out[8, i]
+        for k, total in enumerate((v, a, z, t, sv, sz, st, outliers)):
+            by_parameter[cell, k] = total
+    return logp, by_parameter

@@ -1,0 +1,2 @@
+def predictive_tables(*a):
+    return {}

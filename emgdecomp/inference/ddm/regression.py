@@ -1,0 +1,155 @@
+"""From the vector of unknowns to each trial's diffusion parameters, and gradients back again."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+from emgdecomp.inference.boundaries import Boundaries, find_boundaries
+from emgdecomp.inference.ddm.layout import Index, Layout
+from emgdecomp.inference.ddm.priors import link_of
+from emgdecomp.inference.ddm.settings import PARAMETERS, DdmModel
+from emgdecomp.inference.design import Design
+from emgdecomp.wfpt.elementary import compiled
+
+type Array = NDArray[np.float64]
+
+IDENTITY, LOG, LOGIT = range(3)
+LINK_CODES = {"identity": IDENTITY, "log": LOG, "logit": LOGIT}
+
+
+@dataclass(frozen=True)
+class Regression:
+    """A row is one distinct value of one parameter; trials that share all eight form a cell."""
+
+    matrix: sparse.csr_array
+    """From unknowns to rows."""
+    offset: Array
+    """The value of a fixed parameter's row."""
+    link: Index
+    rows: Index
+    """Shaped (cell, parameter)."""
+    sign: Array
+    """Turns a cell's drift towards the correct response into drift upwards."""
+    cell: Index
+    """Of each trial."""
+    boundaries: Boundaries
+
+    def parameters(self, unknowns: Array) -> tuple[Array, Array]:
+        """Each cell's `PARAMETERS`, and the slope of each row's inverse link."""
+        m = self.matrix
+        return _forward(
+            unknowns, m.indptr, m.indices, m.data, self.offset, self.link, self.rows, self.sign
+        )
+
+    def pull_back(self, by_parameter: Array, slopes: Array) -> Array:
+        """From a gradient by each cell's parameters to the gradient by the unknowns."""
+        m = self.matrix
+        return _backward(
+            by_parameter, slopes, m.indptr, m.indices, m.data, self.rows, self.sign, m.shape[1]
+        )
+
+
+def build_regression(model: DdmModel, layout: Layout, trials: pd.DataFrame) -> Regression:
+    blocks, offsets, links, row_of_trial = [], [], [], []
+    for name in PARAMETERS:
+        if design := layout.designs.get(name):
+            row = _distinct(trials, design.formula.columns)
+            blocks.append(_rows(design, layout, trials, np.unique(row, return_index=True)[1]))
+        else:
+            row = np.zeros(len(trials), np.intp)
+            blocks.append(sparse.csr_array((1, layout.size)))
+        row_of_trial.append(row + len(offsets))
+        offsets += [model.fixed_values().get(name, 0.0)] * blocks[-1].shape[0]
+        links += [LINK_CODES[link_of(design)] if design else IDENTITY] * blocks[-1].shape[0]
+    boundaries = find_boundaries(trials, model.boundaries)
+    keys = pd.DataFrame(np.column_stack([*row_of_trial, boundaries.sign > 0]))
+    cell = _distinct(keys, list(keys))
+    first = np.unique(cell, return_index=True)[1]
+    matrix = sparse.vstack(blocks, format="csr")
+    matrix.eliminate_zeros()
+    matrix.indptr, matrix.indices = matrix.indptr.astype(np.intp), matrix.indices.astype(np.intp)
+    rows = np.column_stack(row_of_trial)[first]
+    return Regression(
+        matrix,
+        np.array(offsets, float),
+        np.array(links),
+        rows,
+        boundaries.sign[first],
+        cell,
+        boundaries,
+    )
+
+
+def _distinct(table: pd.DataFrame, columns: list[str]) -> Index:
+    if not columns:
+        return np.zeros(len(table), np.intp)
+    return table.groupby(columns, sort=False).ngroup().to_numpy(np.intp, copy=True)
+
+
+def _rows(design: Design, layout: Layout, trials: pd.DataFrame, chosen: Index) -> sparse.csr_array:
+    values = [design.population.values[chosen]]
+    columns = [np.broadcast_to(layout.positions[design.parameter], values[0].shape)]
+    for group in design.groups:
+        values.append(group.matrix.values[chosen])
+        columns.append(layout.positions[group.name][group.index(trials.iloc[chosen])])
+    data = np.hstack(values)
+    starts = np.arange(len(chosen) + 1) * data.shape[1]
+    return sparse.csr_array(
+        (data.ravel(), np.hstack(columns).ravel(), starts), (len(chosen), layout.size)
+    )
+
+
+@compiled
+def _forward(
+    unknowns: Array,
+    starts: Index,
+    columns: Index,
+    weights: Array,
+    offset: Array,
+    link: Index,
+    rows: Index,
+    sign: Array,
+) -> tuple[Array, Array]:
+    values, slopes = np.empty(len(offset)), np.empty(len(offset))
+    for row in range(len(offset)):
+        value, slope = offset[row], 1.0
+        for k in range(starts[row], starts[row + 1]):
+            value += weights[k] * unknowns[columns[k]]
+        if link[row] == LOG:
+            value = slope = math.exp(value)
+        elif link[row] == LOGIT:
+            value = 1 / (1 + math.exp(-value))
+            slope = value * (1 - value)
+        values[row], slopes[row] = value, slope
+    parameters = np.empty(rows.shape)
+    for cell in range(len(rows)):
+        for k in range(len(PARAMETERS)):
+            parameters[cell, k] = values[np.uint64(rows[cell, k])]
+        parameters[cell, 0] *= sign[cell]
+    return parameters, slopes
+
+
+@compiled
+def _backward(
+    by_parameter: Array,
+    slopes: Array,
+    starts: Index,
+    columns: Index,
+    weights: Array,
+    rows: Index,
+    sign: Array,
+    size: int,
+) -> Array:
+    by_row, gradient = np.zeros(len(slopes)), np.zeros(size)
+    for cell in range(len(rows)):
+        by_row[rows[cell, 0]] += by_parameter[cell, 0] * sign[cell]
+        for k in range(1, len(PARAMETERS)):
+            by_row[np.uint64(rows[cell, k])] += by_parameter[cell, k]
+    for row in range(len(slopes)):
+        for k in range(starts[row], starts[row + 1]):
+            gradient[columns[k]] += weights[k] * by_row[row] * slopes[row]
+    return gradient

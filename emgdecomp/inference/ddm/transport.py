@@ -1,0 +1,248 @@
+"""Coordinates in which a hierarchical posterior is close to a standard normal.
+
+Take a quadratic approximation of the log-likelihood. Given the spreads, the shared unknowns are
+then Gaussian, and so are each participant's effects given those. Each is written as its
+conditional mean plus its Cholesky factor times a coordinate, anew for every value of the spreads.
+That removes the funnels of both the centred and the non-centred form, whether data are rich or
+poor. The map is one-to-one and its Jacobian is counted, so a poor approximation costs only speed.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from emgdecomp.inference.ddm.bounds import Bounds
+from emgdecomp.inference.ddm.layout import Index
+from emgdecomp.inference.ddm.regression import Array
+from emgdecomp.inference.pymc_target import LogDensity
+from emgdecomp.wfpt.elementary import compiled
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    """The role of each unknown. Coordinates come in the order spreads, shared, own."""
+
+    spreads: Index
+    shared: Index
+    own: Index
+    """Shaped (participant, effect), and -1 where a participant has fewer effects than others."""
+    shared_spread: Index
+    own_spread: Index
+    """Which of `spreads` is the prior sd of each; their number where none is."""
+    spread_bounds: Bounds
+    shared_bounds: Bounds
+    power: Array
+    """The power of each shared unknown that the others respond to about linearly."""
+    widest: Array
+    """A standard deviation that no shared unknown's posterior exceeds, before its bounds."""
+
+    @property
+    def size(self) -> int:
+        return len(self.spreads) + len(self.shared) + int((self.own >= 0).sum())
+
+    def split(self, coordinates: Array) -> tuple[Array, Array, Array]:
+        first, second = len(self.spreads), len(self.spreads) + len(self.shared)
+        own = np.zeros(self.own.shape)
+        own[self.own >= 0] = coordinates[second:]
+        return coordinates[:first], coordinates[first:second], own
+
+    def precisions(self, spreads: Array) -> tuple[Array, Array]:
+        """Of the priors of the shared and the own unknowns."""
+        values = spreads**-2.0
+        return np.append(values, 0)[self.shared_spread], np.append(values, 1)[self.own_spread]
+
+
+@dataclass(frozen=True)
+class Point:
+    """Unknowns before their bounds."""
+
+    spreads: Array
+    shared: Array
+    own: Array
+
+
+@dataclass(frozen=True)
+class Curvature:
+    """Minus the Hessian of the log posterior, without the priors that the spreads set."""
+
+    shared: Array
+    cross: Array
+    """Shaped (participant, effect, shared)."""
+    own: Array
+
+
+@dataclass(frozen=True)
+class Factors:
+    """What depends on the spreads alone. A whitener is the inverse of a Cholesky factor."""
+
+    spreads: Array
+    slopes: Array
+    bends: Array
+    own_whitener: Array
+    cross: Array
+    own_mean: Array
+    shared_whitener: Array
+    shared_mean: Array
+    """The last four are in whitened units."""
+    log_jacobian: float
+
+
+class Transport:
+    """With all coordinates at 0, it gives `centre`."""
+
+    def __init__(
+        self, hierarchy: Hierarchy, centre: Point, curvature: Curvature, spread_scale: Array
+    ) -> None:
+        self.hierarchy, self.centre, self.curvature = hierarchy, centre, curvature
+        self.spread_scale = spread_scale
+        self._present = hierarchy.own >= 0
+        self._order = np.concatenate(
+            [hierarchy.spreads, hierarchy.shared, hierarchy.own[self._present]]
+        )
+        shared, own = hierarchy.precisions(hierarchy.spread_bounds.apply(centre.spreads)[0])
+        self._own_pull = np.matvec(curvature.own, centre.own) + own * centre.own
+        self._own_pull += curvature.cross @ centre.shared
+        self._shared_pull = curvature.shared @ centre.shared + shared * centre.shared
+        self._shared_pull += np.tensordot(centre.own, curvature.cross, 2)
+        values, slopes, _ = hierarchy.shared_bounds.apply(centre.shared)
+        self._per_power = 1 / (hierarchy.power * values ** (hierarchy.power - 1) * slopes)
+        self._signal_offset = centre.shared - values**hierarchy.power * self._per_power
+
+    def factorise(self, coordinates: Array) -> Factors:
+        h = self.hierarchy
+        free = self.centre.spreads + self.spread_scale * coordinates[: len(h.spreads)]
+        spreads, slopes, bends = h.spread_bounds.apply(free)
+        shared_precision, own_precision = h.precisions(spreads)
+        own_whitener, own_volume = _whiten(self.curvature.own, own_precision)
+        cross = own_whitener @ self.curvature.cross
+        own_mean = np.matvec(own_whitener, self._own_pull)
+        stacked = cross.reshape(-1, len(h.shared))
+        marginal = self.curvature.shared - stacked.T @ stacked
+        (whitener,), volume = _whiten(marginal[None], shared_precision[None])
+        mean = whitener @ (self._shared_pull - own_mean.ravel() @ stacked)
+        log_jacobian = own_volume + volume + float(np.log(slopes).sum())
+        return Factors(
+            spreads, slopes, bends, own_whitener, cross, own_mean, whitener, mean, log_jacobian
+        )
+
+    def locate(self, coordinates: Array) -> tuple[Point, Array]:
+        """The unknowns, before and after their bounds."""
+        spreads, shared, own = self.hierarchy.split(coordinates)
+        f = self.factorise(coordinates)
+        free, (values, _, _), _, effects = self._forward(f, shared, own)
+        point = Point(self.centre.spreads + self.spread_scale * spreads, free, effects)
+        return point, self._unknowns(f.spreads, values, effects)
+
+    def log_density(
+        self, posterior: LogDensity, coordinates: Array, held: Factors | None = None
+    ) -> tuple[float, Array]:
+        """`held` keeps the spreads where they are, and leaves their gradient at 0."""
+        h, f = self.hierarchy, held or self.factorise(coordinates)
+        _, shared, own = h.split(coordinates)
+        _, (values, slopes, bends), own_mean, effects = self._forward(f, shared, own)
+        logp, gradient = posterior(self._unknowns(f.spreads, values, effects))
+        logp += f.log_jacobian + float(np.log(slopes).sum())
+
+        by_spreads, by_values, by_effects = h.split(gradient[self._order])
+        by_own = np.matvec(f.own_whitener, by_effects)
+        by_signal = -by_own.ravel() @ f.cross.reshape(-1, len(shared))
+        by_values = by_values + by_signal * self._per_power * h.power * values ** (h.power - 1)
+        by_shared = f.shared_whitener @ (by_values * slopes + bends)
+        if held:
+            return logp, np.concatenate([0 * by_spreads, by_shared, by_own[self._present]])
+
+        # A prior precision adds to one participant's matrix, and through it to the shared one.
+        by_precision = np.zeros(len(h.spreads) + 1)
+        _add_by_precision(by_precision, h.own_spread, f.own_whitener, own, by_own, own_mean)
+        through = (f.own_whitener.mT @ f.cross).reshape(-1, len(shared))
+        directions = np.hstack([f.shared_whitener @ through.T, f.shared_whitener])
+        spread_of = np.append(h.own_spread, h.shared_spread)
+        _add_by_precision(
+            by_precision,
+            spread_of[None],
+            directions[None],
+            shared[None],
+            by_shared[None],
+            f.shared_mean[None],
+        )
+        moved_pull = (by_shared @ directions[:, : len(through)]) * np.vecmat(
+            f.own_mean, f.own_whitener
+        ).ravel()
+        by_precision += np.bincount(h.own_spread.ravel(), moved_pull, len(by_precision))
+        by_spreads = by_spreads - 2 * by_precision[:-1] / f.spreads**3
+        by_spreads = (by_spreads * f.slopes + f.bends) * self.spread_scale
+        return logp, np.concatenate([by_spreads, by_shared, by_own[self._present]])
+
+    def _forward(
+        self, f: Factors, shared: Array, own: Array
+    ) -> tuple[Array, tuple[Array, Array, Array], Array, Array]:
+        free = (f.shared_mean + shared) @ f.shared_whitener
+        bounded = self.hierarchy.shared_bounds.apply(free)
+        signal = self._signal_offset + self._per_power * bounded[0] ** self.hierarchy.power
+        own_mean = f.own_mean - f.cross @ signal
+        return free, bounded, own_mean, np.vecmat(own_mean + own, f.own_whitener)
+
+    def _unknowns(self, spreads: Array, shared: Array, own: Array) -> Array:
+        unknowns = np.empty(len(self._order))
+        unknowns[self._order] = np.concatenate([spreads, shared, own[self._present]])
+        return unknowns
+
+
+@compiled
+def _whiten(matrices: Array, diagonals: Array) -> tuple[Array, float]:
+    """The whitener of each matrix plus its diagonal, and the sum of their log determinants."""
+    n = matrices.shape[1]
+    whiteners, factor = np.zeros(matrices.shape), np.empty((n, n))
+    log_determinant = 0.0
+    for m in range(len(matrices)):
+        whitener = whiteners[m]
+        for row in range(n):
+            # Row by row, so that every inner loop runs along memory. `factor` is transposed.
+            column, inverse = factor[row], whitener[row]
+            for k in range(row, n):
+                column[k] = matrices[m, row, k]
+            column[row] += diagonals[m, row]
+            inverse[row] = 1.0
+            for earlier in range(row):
+                weight = factor[earlier, row]
+                for k in range(np.uint64(row), np.uint64(n)):
+                    column[k] -= weight * factor[earlier, k]
+                for k in range(np.uint64(earlier + 1)):
+                    inverse[k] -= weight * whitener[earlier, k]
+            scale = 1 / math.sqrt(column[row])
+            for k in range(n):
+                column[k] *= scale
+                inverse[k] *= scale
+            log_determinant += math.log(scale)
+    return whiteners, log_determinant
+
+
+@compiled
+def _add_by_precision(
+    total: Array,
+    spread_of: Index,
+    directions: Array,
+    coordinates: Array,
+    gradient: Array,
+    mean: Array,
+) -> None:
+    """The derivative of the log density as c c' is added to a Gaussian's precision matrix.
+
+    Each column of `directions[m]` is one c, whitened. It changes the Cholesky factor, the mean and
+    the Jacobian, which are the three terms below.
+    """
+    n = directions.shape[2]
+    for m in range(len(directions)):
+        along_gradient, along_mean, change = np.zeros(n), np.zeros(n), np.zeros(n)
+        for row in range(directions.shape[1]):
+            for k in range(n):
+                w = directions[m, row, k]
+                step = w * gradient[m, row]
+                change[k] += (
+                    coordinates[m, row] * w * (along_gradient[k] + 0.5 * step) + 0.5 * w * w
+                )
+                along_gradient[k] += step
+                along_mean[k] += w * mean[m, row]
+        for k in range(n):
+            total[spread_of[m, k]] -= change[k] + along_gradient[k] * along_mean[k]
