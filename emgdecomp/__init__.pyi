@@ -6,6 +6,7 @@ from .pipeline.fits import compare as compare
 from .pipeline.fits import fit as fit
 from .pipeline.run import locate as locate
 from .pipeline.run import run as run
+from .pipeline.schemas import write_schemas as write_schemas
 from .pipeline.simulate import simulate as simulate
 from .pipeline.simulate import simulate_study as simulate_study
 from .pipeline.small_jobs import describe as describe

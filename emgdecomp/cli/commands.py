@@ -73,13 +73,13 @@ def run(
     /,
     *,
     out: Results = None,
-    until: Literal["trials"] | None = None,
+    until: Literal["trials", "fits"] | None = None,
     jobs: Jobs = None,
 ) -> int:
     """Go from recordings to trials, fits and the report, redoing only what is out of date.
 
     Args:
-        until: Stop once the trial tables are written.
+        until: Stop once the trial tables, or the fits and their comparisons, are written.
     """
     done = emgdecomp.run(study, out, until=until, jobs=jobs)
     show.run(done)
@@ -259,3 +259,13 @@ def export(
     """
     written = emgdecomp.export_markers(study, folder, format, out)
     show.line(f"Wrote {len(written)} marker files to {folder}")
+
+
+@app.command(sort_key=13)
+def schemas(folder: Path, /) -> None:
+    """Write the schemas of study files, model files and tables, for an editor's completion.
+
+    Args:
+        folder: Where they go.
+    """
+    show.line(f"Wrote {len(emgdecomp.write_schemas(folder))} schemas to {folder}")

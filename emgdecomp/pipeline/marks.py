@@ -12,6 +12,7 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
+import loky
 import pandas as pd
 
 from emgdecomp.errors import InputError
@@ -23,7 +24,9 @@ from emgdecomp.pipeline.results import CACHE
 from emgdecomp.pipeline.study import Study
 from emgdecomp.pipeline.workers import Attempt, Workers, attempt
 from emgdecomp.progress import notice, progress_bar
+from emgdecomp.tables import MAX_ROWS
 
+MAX_PARTICIPANTS = 2_000
 SETTINGS = ("recordings", "responses", "stimuli", "detection")
 # Less than this is read before new processes would have started.
 SPREAD_FROM_BYTES = 100_000_000
@@ -39,6 +42,7 @@ class Marked:
     reason: str = ""
     """Why they had to be made; empty if they were current."""
     notices: tuple[str, ...] = ()
+    trials: int = 0
 
     def load(self) -> Marks:
         assert self.path
@@ -69,7 +73,8 @@ def load_marks(study: Study, out: Path, jobs: int | None = None) -> dict[str, Ma
 
 def iter_marks(study: Study, out: Path) -> Iterator[tuple[str, Marks | InputError]]:
     """Yield each participant as soon as possible, without waiting for a cluster or a pool."""
-    with Workers(ClusterSettings()) as workers:
+    # One core is left to the browser.
+    with Workers(ClusterSettings(), max(1, loky.cpu_count() - 1)) as workers:
         for marked in _mark(study, find_participants(study), out / CACHE, workers, hurry=True):
             yield marked.participant, marked.load() if marked.path else InputError(marked.failure)
 
@@ -82,6 +87,11 @@ def update_marks(study: Study, out: Path, workers: Workers) -> list[Marked]:
         for marked in _mark(study, everyone, out / CACHE, workers):
             done[marked.participant] = marked
             show(len(done))
+            if sum(each.trials for each in done.values()) > MAX_ROWS:
+                raise InputError(
+                    f"The study has more than the limit of {MAX_ROWS:,} trials. Split it into "
+                    "studies of fewer participants."
+                )
     ordered = [done[participant] for participant in everyone]
     if all(marked.failure for marked in ordered):
         raise InputError(ordered[0].failure)
@@ -91,6 +101,11 @@ def update_marks(study: Study, out: Path, workers: Workers) -> list[Marked]:
 def _mark(
     study: Study, everyone: dict[str, Sources], cache: Path, workers: Workers, hurry: bool = False
 ) -> Iterator[Marked]:
+    if len(everyone) > MAX_PARTICIPANTS:
+        raise InputError(
+            f"The pattern under [recordings] matches {len(everyone):,} participants, and the limit "
+            f"is {MAX_PARTICIPANTS:,}. Check the pattern, or split the study."
+        )
     reasons = {}
     for participant, sources in everyone.items():
         reasons[participant] = "not made yet"
@@ -98,7 +113,7 @@ def _mark(
             inputs = _inputs(study, sources, cache)
             if (path := _path(cache, participant, inputs)) in stored:
                 del reasons[participant]
-                yield Marked(participant, path, notices=tuple(_about(path)["notices"]))
+                yield _marked(participant, path)
             else:
                 reasons[participant] = what_changed(_about(stored[-1])["inputs"], inputs)
 
@@ -114,8 +129,12 @@ def _mark(
         if result.error:
             yield Marked(participant, failure=result.failure, reason=reasons[participant])
         else:
-            path = _store(cache, participant, result)
-            yield Marked(participant, path, reason=reasons[participant], notices=result.notices)
+            yield _marked(participant, _store(cache, participant, result), reasons[participant])
+
+
+def _marked(participant: str, path: Path, reason: str = "") -> Marked:
+    about = _about(path)
+    return Marked(participant, path, "", reason, tuple(about["notices"]), about["trials"])
 
 
 def _compute(study: Study, cache: Path, item: tuple[str, Sources]) -> tuple[Inputs, Marks]:
@@ -161,5 +180,5 @@ def _store(cache: Path, participant: str, result: Attempt) -> Path:
             else:
                 values[name] = value
         about = {"inputs": inputs, "values": values, "notices": result.notices}
-        archive.writestr("about.json", json.dumps(about))
+        archive.writestr("about.json", json.dumps(about | {"trials": len(marks.events)}))
     return path

@@ -62,7 +62,7 @@ def run(
     study: Study | Path | str,
     out: Path | str | None = None,
     *,
-    until: Literal["trials"] | None = None,
+    until: Literal["trials", "fits"] | None = None,
     fitting: bool = True,
     jobs: int | None = None,
 ) -> Run:
@@ -70,8 +70,8 @@ def run(
 
     Without `fitting`, the comparisons and the report cover the fits that are already current.
     """
-    if until not in (None, "trials"):
-        raise InputError(f"A run cannot stop at '{until}'. Give until='trials', or leave it out.")
+    if until not in (None, "trials", "fits"):
+        raise InputError(f"A run cannot stop at '{until}'. Give 'trials' or 'fits'.")
     study, out = locate(study, out)
     planned = plan_fits(study)
     with Workers(study.cluster, jobs) as workers, open_results(out) as results:
@@ -81,10 +81,11 @@ def run(
         redone = say_redoing("Onsets of", {m.participant: m.reason for m in everyone if m.path})
         steps = _Steps(study, planned, results, workers)
         steps.update_trials(everyone)
-        if until is None:
+        if until != "trials":
             if fitting:
                 steps.update_fits()
             steps.update_comparisons()
+        if until is None:
             steps.update_report()
         done = steps.summary([f"the onsets of {name}" for name in redone])
     if not done.redone and not done.failures:
@@ -233,4 +234,5 @@ class _Steps:
     def _write_report(self, into: Path) -> None:
         from emgdecomp.report.page import write_report
 
-        write_report(self.results.folder, self.study.model_dump(mode="json"), into)
+        settings = self.study.model_dump(mode="json")
+        write_report(self.results.folder, settings, into, self.workers.compute)

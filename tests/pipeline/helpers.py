@@ -1,14 +1,16 @@
-"""Commands, Dask schedulers and workers in processes of their own, for tests and benchmarks."""
+"""Commands and Dask clusters in processes of their own, and their files; also for benchmarks."""
 
 import json
 import os
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+
+import emgdecomp
 
 HERE = Path(__file__).parent
 ENVIRONMENT = os.environ | {
@@ -81,3 +83,31 @@ def edit(path, old, new):
     text = path.read_text(encoding="utf-8")
     assert old in text
     path.write_text(text.replace(old, new), encoding="utf-8")
+
+
+def kill_once_busy(worker):
+    """An idle worker uses next to no processor time, so this one has a task when it dies."""
+    idle = worker.cpu_times().user
+    wait_until(lambda: worker.cpu_times().user > idle + 0.5)
+    worker.kill()
+
+
+def study_of_many(folder, participants, trials):
+    """Everyone has the same recording, so that it takes the disk space of one."""
+    study = emgdecomp.simulate_study(out=folder, participants=1, trials=trials)
+    for number in range(2, participants + 1):
+        (folder / f"recordings/S{number:02}.bdf").hardlink_to(folder / "recordings/S01.bdf")
+    return study
+
+
+def peak_memory(*arguments):
+    """The most bytes that a command and its workers held at once."""
+    process = start("emgdecomp", *arguments, stdout=subprocess.DEVNULL)
+    peak = 0
+    while process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            everyone = [process, *process.children()]
+            peak = max(peak, sum(each.memory_info().rss for each in everyone))
+        time.sleep(0.03)
+    finish(process)
+    return peak
