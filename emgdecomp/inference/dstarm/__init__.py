@@ -1,1 +1,1 @@
-"""D*M: decision parameters with a non-parametric non-decision time."""
+"""D*M: diffusion parameters with the non-decision time factored out, then its density."""

@@ -1,0 +1,97 @@
+"""What D*M cannot fit, found before any search."""
+
+import numpy as np
+import pandas as pd
+
+from emgdecomp.errors import InputError
+from emgdecomp.inference.design import Design, build_designs
+from emgdecomp.inference.dstarm.identification import refuse_unidentified
+from emgdecomp.inference.dstarm.layout import CHOICES, Layout, lay_out
+from emgdecomp.inference.dstarm.population import Regression
+from emgdecomp.inference.dstarm.settings import DstarmModel
+
+MAX_TIME = 60
+MAX_CONDITIONS = 200
+MAX_GROUP_CELLS = 200
+MIN_GROUP_TRIALS = 20
+TABLE_COLUMNS = frozenset(
+    [
+        "time",
+        "density",
+        "low",
+        "high",
+        "moment",
+        "estimate",
+        "interval",
+        "method",
+        "probability",
+        "observed",
+        "fitted",
+        "n",
+        "share_observed",
+        "share_fitted",
+        "source",
+        "measure",
+    ]
+)
+
+
+def prepare(trials: pd.DataFrame, model: DstarmModel, outcome: str) -> pd.DataFrame:
+    longest = trials.loc[trials[outcome].idxmax()]
+    if longest[outcome] > MAX_TIME:
+        raise InputError(
+            f"Participant {longest.participant} has a trial with {outcome} = "
+            f"{longest[outcome]:g} s; D*M takes times of up to {MAX_TIME} s. Exclude it."
+        )
+    designs = build_designs(model.own_formulas(), model.coding, trials)
+    for design in designs.values():
+        _check_columns(design, trials)
+    layouts = lay_out(trials, model, designs, outcome)
+    for layout in layouts:
+        _check_layout(layout, designs["t"])
+        refuse_unidentified(layout, model)
+    for design in designs.values():
+        Regression(design, layouts)
+    return trials
+
+
+def _check_columns(design: Design, trials: pd.DataFrame) -> None:
+    start = f'The formula {design.parameter} = "{design.formula.text}" names'
+    for name, predictor in design.predictors.items():
+        if name == "participant":
+            raise InputError(f"{start} participant, but D*M fits each one alone. Remove it.")
+        if name in CHOICES and design.parameter != "t":
+            raise InputError(f"{start} {name}, which the decision itself produces. Remove it.")
+        if name == "response" and "stimulus" not in trials:
+            raise InputError(f"{start} response, which needs a stimulus column too. Add one.")
+        if name in TABLE_COLUMNS:
+            raise InputError(f"{start} '{name}', which heads a column of D*M's results. Rename it.")
+        if predictor.mean is not None and trials.groupby("participant")[name].nunique().max() > 1:
+            raise InputError(
+                f"{start} '{name}', which varies from trial to trial, but D*M compares the "
+                f"distributions of whole conditions. Write C({name}) if its values are levels, "
+                'cut it into a few levels, or use kind = "ddm".'
+            )
+
+
+def _check_layout(layout: Layout, t: Design) -> None:
+    who = f"Participant {layout.participant}"
+    if len(layout.sign) > MAX_CONDITIONS or max(map(len, layout.members)) > MAX_GROUP_CELLS:
+        raise InputError(
+            f"{who} has {len(layout.sign)} conditions; D*M takes {MAX_CONDITIONS}, of which "
+            f"{MAX_GROUP_CELLS // 2} may share a non-decision distribution. Name fewer factors."
+        )
+    if np.linalg.matrix_rank(t.population.values[layout.examples["t"]]) < len(layout.groups):
+        crossed = ":".join(f"C({name})" for name in t.factors)
+        raise InputError(
+            f'The formula t = "{t.formula.text}" ties groups together, but in D*M each has a '
+            f'non-decision distribution of its own. Write t = "0 + {crossed}".'
+        )
+    sizes = np.bincount(layout.group[layout.cell])
+    if sizes.min() < MIN_GROUP_TRIALS:
+        levels = ", ".join(f"{k} = {x}" for k, x in layout.groups.iloc[sizes.argmin()].items())
+        raise InputError(
+            f"{who} has {sizes.min()} trials{' with ' * bool(levels)}{levels}; a non-decision "
+            f"distribution needs at least {MIN_GROUP_TRIALS}. Exclude that participant, or name "
+            "fewer factors in t."
+        )

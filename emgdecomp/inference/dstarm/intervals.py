@@ -1,0 +1,31 @@
+"""The two kinds of interval that D*M's tables give, and their labels."""
+
+import numpy as np
+from scipy.special import stdtrit
+
+from emgdecomp.inference.dstarm.layout import Floats
+
+BOOTSTRAP = "95% percentile bootstrap over trials"
+STUDENT = "95% Student t across participants"
+NO_INTERVAL = "none"
+
+
+def bootstrap_interval(draws: Floats) -> Floats:
+    """The estimate (draw 0) and the limits from the other draws, along the first axis."""
+    if len(draws) == 1:
+        return np.stack([draws[0], *np.full((2, *draws.shape[1:]), np.nan)])
+    return np.stack([draws[0], *np.quantile(draws[1:], [0.025, 0.975], axis=0, method="weibull")])
+
+
+def group_interval(draws: Floats) -> tuple[Floats, str]:
+    """The mean over participants and its limits, from draws shaped (participant, draw, ...)."""
+    if len(draws) == 1:
+        return bootstrap_interval(draws[0]), bootstrap_label(draws.shape[1] - 1)
+    n, estimates = len(draws), draws[:, 0]
+    margin = stdtrit(n - 1, 0.975) * estimates.std(0, ddof=1) / np.sqrt(n)
+    mean = estimates.mean(0)
+    return np.stack([mean, mean - margin, mean + margin]), STUDENT
+
+
+def bootstrap_label(resamples: int) -> str:
+    return BOOTSTRAP if resamples else NO_INTERVAL

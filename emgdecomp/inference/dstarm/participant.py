@@ -1,0 +1,164 @@
+"""Everything that is estimated from one participant's trials."""
+
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.signal import fftconvolve, upfirdn
+
+from emgdecomp.inference.dstarm.decision import binning
+from emgdecomp.inference.dstarm.deconvolve import deconvolve
+from emgdecomp.inference.dstarm.layout import STEP, Floats, Layout
+from emgdecomp.inference.dstarm.objective import Objective, Problem, Sample
+from emgdecomp.inference.dstarm.search import Optimum, curvature, descend, search, whitening
+from emgdecomp.inference.dstarm.settings import DECISION, DstarmModel
+from emgdecomp.inference.dstarm.starts import starts
+from emgdecomp.inference.dstarm.traditional import fit_traditional
+
+RESAMPLE_TOLERANCE = 1e-4
+LONGEST = 1.5
+"""The density's range in seconds, unless twice the median time is longer."""
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Draw 0 is the estimate and the rest are resamples. Histograms have steps of `STEP`."""
+
+    parameters: Floats
+    """Shaped (draw, parameter, condition)."""
+    nondecision: Floats
+    """Probabilities, shaped (draw, group, step)."""
+    motor: Floats | None
+    """Likewise, of the measured motor times."""
+    observed: Floats
+    """Numbers of trials, shaped (cell, step)."""
+    fitted: Floats
+    optima: dict[str, Optimum]
+    """Of "dstarm" and each traditional method."""
+    traditional: dict[str, dict[str, Floats]]
+    """For each method, each parameter's values by condition (t and st by group)."""
+    decision_share: Floats
+    """For each group, the decision time's variance as a share of the data's: 1 at the bound."""
+    failed_resamples: int
+
+
+def fit_participant(layout: Layout, model: DstarmModel, seed: int) -> Estimates:
+    """The random numbers depend on the seed and the participant's name alone."""
+    name = zlib.crc32(layout.participant.encode())
+    searching, resampling = np.random.default_rng([seed, name]).spawn(2)
+    problem = Problem(layout, model)
+    space, grid = problem.space, problem.grid
+    objective = Objective(problem, problem.observed)
+
+    def from_starts(objective: Objective) -> Optimum:
+        return search(
+            objective, starts(layout, space, model.restarts, searching), space.rows, space.limits
+        )
+
+    best = from_starts(objective)
+    decision, density = _densities(problem, problem.observed, best.vector, None)
+    optima, traditional = {"dstarm": best}, {}
+    vectors, densities, failed = [best.vector], [density], 0
+    motor = _MotorTimes(layout)
+    motor_histograms = [motor.histograms(np.ones(len(layout.times)))]
+
+    axes = whitening(curvature(objective, best.vector))
+    for _ in range(model.resamples):
+        counts = _resample(layout, resampling)
+        sample = problem.sample(counts)
+        again = Objective(problem, sample)
+        optimum = descend(again, best.vector, axes, space.rows, space.limits, RESAMPLE_TOLERANCE)
+        if optimum.value == np.inf:
+            optimum = from_starts(again)
+        failed += optimum.value == np.inf
+        vectors.append(optimum.vector)
+        densities.append(_densities(problem, sample, optimum.vector, density)[1])
+        motor_histograms.append(motor.histograms(counts))
+
+    for method in dict.fromkeys(model.traditional):
+        optima[method] = fit_traditional(problem, method, np.random.default_rng([seed, name, 1]))
+        vector = optima[method].vector
+        t, st = vector[space.size :].reshape(2, -1)
+        values = dict(zip(DECISION, space.unpack(vector[: space.size]).values, strict=True))
+        traditional[method] = {p: values[p] for p in layout.matrices} | {"t": t, "st": st}
+
+    fitted = np.maximum(fftconvolve(decision, density[layout.group], axes=1), 0)
+    return Estimates(
+        parameters=np.array([space.unpack(vector).values for vector in vectors]),
+        nondecision=_refine(np.array(densities), grid.step),
+        motor=np.array(motor_histograms) if layout.motor_times is not None else None,
+        observed=_refine(problem.observed.histograms, grid.step),
+        fitted=_refine(fitted * (layout.group >= 0)[:, None], grid.step),
+        optima=optima,
+        traditional=traditional,
+        decision_share=np.array(
+            [
+                _variance(decision[c]) / _variance(problem.observed.histograms[c])
+                for c in problem.members
+            ]
+        ),
+        failed_resamples=failed,
+    )
+
+
+def _resample(layout: Layout, rng: np.random.Generator) -> Floats:
+    """How often each trial is drawn, with replacement, from among its condition's."""
+    condition = layout.cell // 2
+    order = np.argsort(condition, kind="stable")
+    sizes = np.bincount(condition)
+    first = sizes.cumsum() - sizes
+    drawn = order[first[condition] + rng.integers(sizes[condition])]
+    return np.bincount(drawn, minlength=len(condition)).astype(float)
+
+
+def _densities(
+    problem: Problem, sample: Sample, vector: Floats, start: Floats | None
+) -> tuple[Floats, Floats]:
+    """Each cell's expected numbers of decision times, and each group's non-decision density."""
+    layout, grid = problem.layout, problem.grid
+    vectors = grid.distributions(problem.space.unpack(vector), layout.sign).vectors
+    decision = problem.sizes[:, None] * vectors @ grid.masses.T
+    size = min(problem.steps, round(max(LONGEST, 2 * np.median(layout.times)) / grid.step) + 1)
+    densities = []
+    for group, cells in enumerate(problem.members):
+        counts = sample.histograms[cells].sum(0)
+        if not counts.any():  # a group of errors alone can drop out of a resample
+            counts = problem.observed.histograms[cells].sum(0)
+        previous = None if start is None else start[group]
+        densities.append(
+            deconvolve(counts, decision[cells].sum(0), size, problem.model.smooth_density, previous)
+        )
+    return decision, np.array(densities)
+
+
+def _variance(histograms: Floats) -> float:
+    """Of cells taken together, in steps."""
+    counts = np.maximum(histograms.sum(0), 0)
+    return max(float(np.cov(np.arange(len(counts)), aweights=counts, ddof=0)), 1e-6)
+
+
+def _refine(histograms: Floats, step: float) -> Floats:
+    """From a grid's step to `STEP`, by linear interpolation."""
+    ratio = round(step / STEP)
+    hat = np.bartlett(2 * ratio + 1)[1:-1] / ratio
+    fine = upfirdn(hat, histograms, ratio)
+    fine[..., ratio - 1] = fine[..., :ratio].sum(-1)
+    return fine[..., ratio - 1 :]
+
+
+class _MotorTimes:
+    """Each group's distribution of measured motor times, in the trials or in a resample."""
+
+    def __init__(self, layout: Layout) -> None:
+        times = (
+            np.full(len(layout.times), np.nan) if layout.motor_times is None else layout.motor_times
+        )
+        self._known = (times >= 0) & (times <= 2 * LONGEST)
+        times, group = times[self._known], layout.group[layout.cell][self._known]
+        self._steps = int(times.max(initial=0) / STEP) + 2
+        self._binning = binning(times, STEP, len(layout.groups) * self._steps, group * self._steps)
+
+    def histograms(self, counts: Floats) -> Floats:
+        found = (self._binning @ counts[self._known]).reshape(-1, self._steps)
+        total = found.sum(1, keepdims=True)
+        return found / np.where(total > 0, total, np.nan)

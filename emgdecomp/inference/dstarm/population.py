@@ -1,0 +1,108 @@
+"""From participants' estimates to the variables of a posterior, as every result table reads them.
+
+Draw 0 is the estimate. Each participant's other draws are their bootstrap resamples, repeated to
+fill the array. The population's follow Student's t across participants, whose spread holds both
+their real differences and their estimation error.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import xarray as xr
+from scipy.special import gammaincinv, logit
+
+from emgdecomp.errors import InputError
+from emgdecomp.inference.design import Design
+from emgdecomp.inference.dstarm.layout import Floats, Indices, Layout
+
+DRAWS = 4000
+
+
+class Regression:
+    """Least squares of the participants' cell values on a formula's population terms."""
+
+    def __init__(self, design: Design, layouts: Sequence[Layout]) -> None:
+        self.picks: list[Indices] = []
+        """Each participant's conditions that differ in this parameter."""
+        self.matrices: list[Floats] = []
+        for layout in layouts:
+            matrix = design.population.values[layout.examples[design.parameter]]
+            self.picks.append(np.unique(matrix, axis=0, return_index=True)[1])
+            self.matrices.append(matrix[self.picks[-1]])
+        inverse = np.linalg.inv(sum(matrix.T @ matrix for matrix in self.matrices))
+        self.weights = [matrix @ inverse for matrix in self.matrices]
+        self.leverages = [
+            np.linalg.eigh(w @ x.T) for w, x in zip(self.weights, self.matrices, strict=True)
+        ]
+        highest = [values.max() for values, _ in self.leverages]
+        if len(layouts) > 1 and max(highest) > 1 - 1e-8:
+            raise InputError(
+                f"Only participant {layouts[int(np.argmax(highest))].participant} has trials for "
+                f"one of the terms of {design.parameter}, so it has no population value. Exclude "
+                "those trials, or simplify the formula."
+            )
+        self.freedom = max(1 / max(highest) - 1, 1)
+        """One less than the number of participants behind the least supported term."""
+
+    def draws(self, values: Sequence[Floats], normal: Floats, uniform: Floats) -> Floats:
+        """Coefficients, from each participant's draws shaped (draw, picked condition)."""
+        if len(values) == 1:
+            return values[0] @ self.weights[0]
+        estimate = sum(y[0] @ w for y, w in zip(values, self.weights, strict=True))
+        # Bell and McCaffrey's sandwich: with equal designs, exactly the standard error of a mean.
+        influence = [
+            (y[0] - x @ estimate) @ (axes / np.sqrt(1 - leverage)) @ axes.T @ w
+            for y, x, w, (leverage, axes) in zip(
+                values, self.matrices, self.weights, self.leverages, strict=True
+            )
+        ]
+        scale = np.sqrt(2 * gammaincinv(self.freedom / 2, uniform) / self.freedom)
+        errors = normal @ np.array(influence) / scale[:, None]
+        return estimate + np.vstack([np.zeros_like(errors[0]), errors, -errors])
+
+
+def posterior(
+    designs: Mapping[str, Design],
+    layouts: Sequence[Layout],
+    values: Sequence[Mapping[str, Floats]],
+    seed: int,
+) -> xr.Dataset:
+    """`values` has each participant's parameters, shaped (1 + resample, condition or group)."""
+    resamples = len(values[0]["t"]) - 1
+    half = max(resamples, 1) * -(-DRAWS // (2 * max(resamples, 1)))
+    order = np.append(0, 1 + np.arange(2 * half) % max(resamples, 1))
+    normal, uniform = _variates(half, len(layouts), seed)
+    variables = {}
+    for name, design in designs.items():
+        regression = Regression(design, layouts)
+        own = []
+        for each, pick in zip(values, regression.picks, strict=True):
+            linear = logit(each[name][:, pick]) if name == "z" else each[name][:, pick]
+            own.append(np.vstack([linear, np.full(len(pick), np.nan)])[order])
+        coefficients = regression.draws(own, normal, uniform)
+        variables[name] = _variable(coefficients, {f"{name}_term": design.population.terms})
+        for group in design.groups:
+            effects = np.zeros((len(order), len(layouts), len(group.matrix.terms)), np.float32)
+            for layout, y, x, pick in zip(
+                layouts, own, regression.matrices, regression.picks, strict=True
+            ):
+                matrix = group.matrix.values[layout.examples[name][pick]]
+                place = group.labels.index(layout.participant)
+                effects[:, place] = (y - coefficients @ x.T) @ np.linalg.pinv(matrix).T
+            labels = {f"{group.name}_level": group.labels, f"{group.name}_term": group.matrix.terms}
+            variables[group.name] = _variable(effects, labels)
+    return xr.Dataset(variables)
+
+
+def _variates(count: int, participants: int, seed: int) -> tuple[Floats, Floats]:
+    """The same for every parameter and outcome, so that differences between them are paired."""
+    rng = np.random.default_rng(seed)
+    normal = rng.normal(size=(count, participants))
+    if participants < count:
+        normal = np.linalg.qr(normal)[0] * np.sqrt(count)
+    return normal, rng.permutation(np.arange(count) + 0.5) / count
+
+
+def _variable(draws: np.ndarray, labels: dict[str, list[str]]) -> xr.DataArray:
+    coordinates = {"chain": [0], "draw": np.arange(len(draws)), **labels}
+    return xr.DataArray(draws[None], coordinates, tuple(coordinates))

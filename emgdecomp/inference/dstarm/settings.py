@@ -1,0 +1,78 @@
+"""The model file of a D*M analysis."""
+
+from typing import ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from emgdecomp.inference.ddm.settings import LEFT_OUT, check_fixed_value
+from emgdecomp.inference.settings import Model
+
+DECISION = ("v", "a", "z", "sv", "sz")
+MIN_RESAMPLES = 40
+
+
+class DstarmModel(Model):
+    """The diffusion model with a non-decision time of any shape, fitted to each participant."""
+
+    parameters: ClassVar = ("v", "a", "z", "t", "sv", "sz")
+    required: ClassVar = ("v", "a")
+
+    kind: Literal["dstarm"] = "dstarm"
+    boundaries: Literal["responses", "correct"] = "responses"
+    """"correct" makes them error and correct even where the table names both responses."""
+    resamples: int = Field(200, ge=0, le=2000)
+    """Bootstrap resamples of each participant's trials; 0 for none."""
+    variance_bound: Literal["pooled", "cells"] = "pooled"
+    """Bound the decision time's variance once for each non-decision group, or in every cell as
+    Verdonck and Tuerlinckx did, which is biased at real numbers of trials."""
+    sparse_cell: int = Field(10, ge=2)
+    """With variance_bound = "cells", a cell with fewer trials than this sets no bound."""
+    bandwidth: float = Field(1.0, ge=0.05, le=5)
+    """Width in seconds of the uniform kernel that smooths the data in the objective."""
+    smooth_density: bool = True
+    """Penalise the roughness of the non-decision density; false gives the published estimator."""
+    restarts: int = Field(24, ge=3, le=1000)
+    """The most local searches for one participant. Searching ends once the best optimum recurs."""
+    traditional: tuple[Literal["ml", "qml"], ...] = ("ml", "qml")
+    """Fits with a uniform non-decision time to set beside D*M: maximum and quantile likelihood."""
+
+    @model_validator(mode="after")
+    def _check_formulas(self) -> Self:
+        if not isinstance(self.formulas.get("t", "1"), str):
+            raise ValueError(
+                "D*M estimates the non-decision time, so t cannot be fixed. Write "
+                't = "1" for one distribution, or t = "0 + sat" for one in each level.'
+            )
+        for name, text in self.formulas.items():
+            if isinstance(text, str) and ("|" in text or not text.strip()):
+                raise ValueError(
+                    f'The formula {name} = "{text}" does not suit D*M, which fits each '
+                    'participant alone. Write it without ( ... | ...), as in "0 + sat".'
+                )
+        fixed = self.fixed_values()
+        for name, value in fixed.items():
+            check_fixed_value(name, value)
+        if len(fixed) == len(DECISION):
+            raise ValueError('every decision parameter is fixed. Give one a formula, such as "1".')
+        if 0 < self.resamples < MIN_RESAMPLES:
+            raise ValueError(
+                f"{self.resamples} resamples give no 95% interval. "
+                f"Ask for at least {MIN_RESAMPLES}, or 0 for none."
+            )
+        return self
+
+    def _everything(self) -> dict[str, str | float]:
+        given = {**LEFT_OUT, "t": "1", **self.formulas}
+        return {name: given[name] for name in self.parameters}
+
+    def free_formulas(self) -> dict[str, str]:
+        """Each participant has coefficients of their own, which the tables read as effects."""
+        formulas = self._everything().items()
+        return {name: f"{x} + ({x} | participant)" for name, x in formulas if isinstance(x, str)}
+
+    def own_formulas(self) -> dict[str, str]:
+        """As one participant is fitted."""
+        return {name: x for name, x in self._everything().items() if isinstance(x, str)}
+
+    def fixed_values(self) -> dict[str, float]:
+        return {name: x for name, x in self._everything().items() if not isinstance(x, str)}
