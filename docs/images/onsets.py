@@ -1,6 +1,7 @@
 """Draw the figures of docs/onsets.md from simulated trials: python docs/images/onsets.py"""
 
 from pathlib import Path
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -8,20 +9,22 @@ import pandas as pd
 
 from emgdecomp.onsets.detect import detect_bursts, trace
 from emgdecomp.onsets.settings import DetectionSettings
-from emgdecomp.simulation.recordings import Quality, simulate_emg
+from emgdecomp.simulation.recordings import Quality, SimulatedEmg, simulate_emg
 
 RATE = 2048
 ADAPTIVE, PUBLISHED = DetectionSettings(), DetectionSettings(method="published")
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#444444"
 
 
-def simulate(**options):
+def simulate(**options: Any) -> SimulatedEmg:
     pmt = np.random.default_rng(1).uniform(0.3, 0.4, 200)
     trials = pd.DataFrame({"code": 11, "response": "left", "pmt": pmt, "rt": pmt + 0.12})
     return simulate_emg(trials, seed=1, **options)
 
 
-def curves(recording, trial, settings, start, stop):
+def curves(
+    recording: SimulatedEmg, trial: int, settings: DetectionSettings, start: float, stop: float
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Milliseconds from the stimulus, and the detector's curves between two times in seconds."""
     sample = recording.trials["sample"][trial - 1]
     whole = trace(recording.emg["left"][sample - RATE : sample + 2 * RATE], RATE, RATE, settings)
@@ -29,18 +32,18 @@ def curves(recording, trial, settings, start, stop):
     return 1000 * shown / RATE, {name: y[RATE + shown] for name, y in vars(whole).items()}
 
 
-def onsets(bursts, trial):
+def onsets(bursts: pd.DataFrame, trial: int) -> pd.Series:
     return 1000 * bursts.onset[(bursts.trial == trial) & (bursts.hand == "left")]
 
 
-def mark(axes, recording, bursts, trial):
+def mark(axes: plt.Axes, recording: SimulatedEmg, bursts: pd.DataFrame, trial: int) -> None:
     across = axes.get_xaxis_transform()
     axes.vlines(onsets(bursts, trial), 0, 1, ORANGE, transform=across, label="onset found")
     true = onsets(recording.bursts, trial)
     axes.scatter(true, [0.96] * len(true), c=BLUE, marker="v", transform=across, label="true onset")
 
 
-def method_figure():
+def method_figure() -> plt.Figure:
     recording = simulate(quality=Quality(180, 5, 16, 0), partial=1)
     trial = recording.bursts.query("hand == 'left' and size < 32").trial.iloc[0]
     figure, axes = plt.subplots(3, 2, figsize=(9, 5.4), sharex=True, sharey="row")
@@ -60,7 +63,7 @@ def method_figure():
     return figure
 
 
-def failures_figure():
+def failures_figure() -> plt.Figure:
     cases = [
         ("A potential just before the burst", {"quality": Quality(350, 2.5, 0, 0)}),
         ("First potentials under tonic activity", {"quality": Quality(280, 3, 0, 18)}),

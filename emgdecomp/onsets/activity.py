@@ -7,8 +7,8 @@ import numpy as np
 from scipy.ndimage import percentile_filter, uniform_filter1d
 from scipy.signal import butter, sosfilt
 
-from emgdecomp.onsets.filter import in_rows
-from emgdecomp.onsets.whitening import lag_covariance, whitener, with_floor
+from emgdecomp.onsets.arrays import PIECE, in_rows, pieces
+from emgdecomp.onsets.whitening import ORDER, lag_covariance, whitener, with_floor
 
 # Seconds.
 FRAME = 0.002
@@ -92,21 +92,33 @@ def measure_activity(signal: np.ndarray, rate: float, live: np.ndarray) -> Activ
     usable = np.flatnonzero(in_rows(live, step * per_block).all(axis=1))
     if len(usable) < NEAR / BLOCK:
         return None
-    raw_power = _mean_square(in_rows(signal, step))
+    frames = in_rows(signal, step)
+    raw_power = np.concatenate([_mean_square(frames[piece]) for piece in pieces(len(frames))])
     raw_blocks = in_rows(raw_power, per_block).mean(axis=1)[usable]
     resting = usable[raw_blocks <= 2 * np.quantile(raw_blocks, 0.6)]
     sample = in_rows(signal, step * per_block)[resting[:: len(resting) // 1000 + 1]]
     weights = whitener(with_floor(lag_covariance(sample).mean(axis=0)))
-    whitened = np.convolve(signal, weights[::-1].astype(np.float32))[: len(signal)]
-    power = _mean_square(in_rows(sosfilt(_band(rate), whitened), step))
+    power = _whitened_power(signal, rate, weights, step)
 
     block_power = in_rows(power, per_block).mean(axis=1)[usable]
     calm = block_power <= CLEARLY_ACTIVE * percentile_filter(block_power, 25, round(FAR / BLOCK))
     near = uniform_filter1d(percentile_filter(block_power[calm], 45, round(NEAR / BLOCK)), 5)
     centres = (usable[calm] + 0.5) * per_block
-    baseline = np.interp(np.arange(len(power)), centres, near).astype(np.float32)
+    by_block = np.interp(np.arange(per_block / 2, len(power) + per_block, per_block), centres, near)
     microvolts = np.median(raw_blocks[calm] / block_power[calm])
+    baseline = np.repeat(by_block.astype(np.float32), per_block)[: len(power)]
     return Activity(step, rate / step, power / baseline, np.sqrt(microvolts * baseline), raw_power)
+
+
+def _whitened_power(signal: np.ndarray, rate: float, weights: np.ndarray, step: int) -> np.ndarray:
+    power = np.empty(len(signal) // step, np.float32)
+    sections, weights = _band(rate), weights.astype(np.float32)
+    state, past = np.zeros((len(sections), 2), np.float32), np.zeros(ORDER, np.float32)
+    for frames in pieces(len(power), PIECE // step):
+        samples = np.append(past, signal[frames.start * step : frames.stop * step])
+        banded, state = sosfilt(sections, np.correlate(samples, weights), zi=state)
+        power[frames], past = _mean_square(in_rows(banded, step)), samples[-ORDER:]
+    return power
 
 
 def _band(rate: float) -> np.ndarray:

@@ -107,11 +107,13 @@ def _segment(
     if not wanted.any():
         return table, None
     earliest = previous_stop[lead][wanted] + round(LONE_GAP / 2 * frame_rate)
-    edges = np.column_stack([first, last])[is_burst].ravel() * step
-    lengths = np.diff(edges, prepend=0, append=len(hand.signal))
-    resting = np.flatnonzero(np.repeat(np.arange(len(lengths)) % 2 == 0, lengths) & hand.live)
+    lengths = np.diff(
+        np.column_stack([first, last])[is_burst].ravel(), prepend=0, append=len(activity.power)
+    )
+    at_rest = np.repeat(np.arange(len(lengths)) % 2 == 0, lengths)
+    resting = np.flatnonzero(at_rest & hand.live[::step][: len(at_rest)])
     return table, cut_beginnings(
-        hand.signal, hand.rate, begun[wanted] * step, earliest * step, resting, hand.typical_burst
+        hand.signal, hand.rate, begun[wanted], earliest, resting, step, hand.typical_burst
     )
 
 

@@ -6,12 +6,13 @@ burst steps up to its first level, as with a first motor-unit potential. A gradu
 nothing along a parabola, which is followed back into the noise.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from emgdecomp.onsets.arrays import pieces
 from emgdecomp.onsets.whitening import ORDER, lag_covariance, whitener, with_floor
 
 # Seconds. Onsets are sought from BEFORE the guess to AFTER it, on the evidence up to FOLLOW later.
@@ -79,21 +80,26 @@ def cut_beginnings(
     guesses: np.ndarray,
     earliest: np.ndarray,
     resting: np.ndarray,
+    step: int,
     typical: float,
 ) -> Beginnings:
-    """Each onset lies near its guess and not before `earliest`. `resting` lists samples at rest."""
+    """Each onset lies near its guess and not before `earliest`.
+
+    Both count frames of `step` samples, and `resting` lists the frames outside all bursts.
+    """
     before, length = (_ticks(s, rate) * _tick(rate) for s in (BEFORE, BEFORE + AFTER + FOLLOW))
-    starts = guesses - before
+    starts = guesses * step - before
     windows = signal.take(starts[:, None] + np.arange(-ORDER, length), mode="clip")
     active = lag_covariance(windows[:, before:])
 
-    count = round(REST * rate)
-    latest = np.maximum(np.searchsorted(resting, guesses - round(REST_MARGIN * rate)), count)
+    count = round(REST * rate / step)
+    latest = np.searchsorted(resting, guesses - round(REST_MARGIN * rate / step)).clip(count)
     rest = np.empty_like(active)
-    for chunk in _chunks(len(guesses)):
-        samples = resting.take(latest[chunk, None] + np.arange(-count, 0), mode="clip")
+    for chunk in pieces(len(guesses), CHUNK):
+        frames = resting.take(latest[chunk, None] + np.arange(-count, 0), mode="clip")
+        samples = (frames[..., None] * step + np.arange(step)).reshape(len(frames), -1)
         lagged = sliding_window_view(signal, ORDER + 1)[np.maximum(samples - ORDER, 0)]
-        rest[chunk] = lagged.transpose(0, 2, 1) @ lagged / count
+        rest[chunk] = lagged.transpose(0, 2, 1) @ lagged / samples.shape[1]
     rest = with_floor(rest) + (FINEST * typical) ** 2 * np.eye(ORDER + 1)
 
     # Levels are the same microvolts in every trial, so that a loud baseline does not delay onsets.
@@ -101,7 +107,7 @@ def cut_beginnings(
     at_rest = whitener(rest)
     audible = np.median(1 / ((at_rest @ shape) * at_rest).sum(axis=1))
     spectrum = shape * max(audible, (FAINTEST * typical) ** 2)
-    return Beginnings(rate, starts, earliest, windows, rest, spectrum)
+    return Beginnings(rate, starts, earliest * step, windows, rest, spectrum)
 
 
 def rise_gradually(hands: Sequence[Beginnings]) -> bool:
@@ -124,7 +130,9 @@ def rise_gradually(hands: Sequence[Beginnings]) -> bool:
 def locate_onsets(hand: Beginnings, gradual: bool) -> tuple[np.ndarray, np.ndarray]:
     """Each onset in samples, and the probability that it is out by more than TOLERANCE."""
     rises = PARABOLAS if gradual else []
-    likelihood = np.dstack([_likelihood(hand, part, rises) for part in _chunks(len(hand.starts))])
+    likelihood = np.dstack(
+        [_likelihood(hand, part, rises) for part in pieces(len(hand.starts), CHUNK)]
+    )
     posterior = np.tensordot(_shares(likelihood.sum(axis=1)), likelihood, 1)
     posterior /= posterior.sum(axis=0)
     times = hand.starts + hand.tick * np.arange(len(posterior))[:, None]
@@ -138,10 +146,6 @@ def _tick(rate: float) -> int:
 
 def _ticks(seconds: float, rate: float) -> int:
     return round(seconds * rate / _tick(rate))
-
-
-def _chunks(count: int) -> Iterator[slice]:
-    return (slice(at, at + CHUNK) for at in range(0, count, CHUNK))
 
 
 def _likelihood(hand: Beginnings, bursts: slice, rises: list[np.ndarray]) -> np.ndarray:

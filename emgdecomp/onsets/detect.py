@@ -1,6 +1,7 @@
 """Find the EMG bursts of every trial of a recording."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,11 +54,14 @@ def detect_bursts(
     trials = trials.reset_index(drop=True).astype({"rt": float})
     trials["response"] = trials["response"].astype(object).where(trials["rt"].notna(), None)
     spans = _spans(trials, rate, min(map(len, emg.values())))
-    hands = {}
-    for name, raw in emg.items():
-        own = (trials["response"] == name).to_numpy()
-        other = trials["rt"].notna().to_numpy() & ~own
-        hands[name] = prepare_hand(raw, rate, spans[own, 1], spans[other, 1], settings)
+    responses, answered = trials["response"].to_numpy(), trials["rt"].notna().to_numpy()
+
+    def prepare(name: str) -> Hand:
+        own = responses == name
+        return prepare_hand(emg[name], rate, spans[own, 1], spans[answered & ~own, 1], settings)
+
+    with ThreadPoolExecutor() as threads:
+        hands = dict(zip(emg, threads.map(prepare, emg), strict=True))
 
     found, gradual = adaptive.find_events(hands, spans, settings)
     events = _by_trial(found, spans)

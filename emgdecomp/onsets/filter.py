@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.signal import butter, sosfilt
 
+from emgdecomp.onsets.arrays import pieces
 from emgdecomp.onsets.mains import subtract_hum
 from emgdecomp.onsets.settings import DetectionSettings
 
@@ -18,10 +19,9 @@ def condition(signal: np.ndarray, rate: float, settings: DetectionSettings) -> n
 def high_pass(signal: np.ndarray, rate: float, cutoff: float) -> np.ndarray:
     """Forward third-order Butterworth filter, started in its steady state."""
     sections = butter(3, cutoff, "highpass", fs=rate, output="sos")
-    # A high-pass that has always seen the first value is at rest once that value is taken away.
-    return sosfilt(sections, signal - signal[0]).astype(np.float32)
-
-
-def in_rows(values: np.ndarray, length: int) -> np.ndarray:
-    """Consecutive whole stretches of `length` values, as the rows of a view."""
-    return values[: len(values) // length * length].reshape(-1, length)
+    filtered = np.empty(len(signal), np.float32)
+    state = np.zeros((len(sections), 2))
+    for piece in pieces(len(signal)):
+        # A high-pass that has always seen the first value is at rest once that is taken away.
+        filtered[piece], state = sosfilt(sections, signal[piece] - signal[0], zi=state)
+    return filtered

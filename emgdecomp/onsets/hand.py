@@ -6,7 +6,8 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from emgdecomp.onsets.activity import Activity, measure_activity
-from emgdecomp.onsets.filter import high_pass, in_rows
+from emgdecomp.onsets.arrays import in_rows
+from emgdecomp.onsets.filter import high_pass
 from emgdecomp.onsets.mains import Hum, subtract_hum
 from emgdecomp.onsets.settings import DetectionSettings
 
@@ -59,12 +60,12 @@ class Hand:
         if self.activity is None:
             return np.zeros(len(spans))
         frame_rate = self.activity.frame_rate
-        power = self.activity.power.copy()
+        power = np.minimum(self.activity.power, 8)
         for start, stop in (
             ((events + np.array([-0.5, 1]) * FAINT) * frame_rate).astype(int).clip(0)
         ):
             power[start:stop] = 1
-        kept_up = uniform_filter1d(power.clip(max=8), round(FAINT * frame_rate))
+        kept_up = uniform_filter1d(power, round(FAINT * frame_rate), output=power)
         frames = (spans * frame_rate).astype(int).clip(0, len(power) - 1)
         return np.maximum.reduceat(kept_up, frames.ravel())[::2]
 

@@ -8,14 +8,16 @@ a burst in them count for next to nothing.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, uniform_filter1d
+
+from emgdecomp.onsets.arrays import PIECE, in_rows, pieces
 
 FREQUENCIES = (50.0, 60.0)
 HIGHEST_HARMONIC = 460.0
 # Seconds.
 BLOCK = 0.1  # Holds whole cycles of both frequencies.
 SMOOTHING = 0.7
-DRIFT_SMOOTHING = 5.0
+DRIFT_WINDOW = 15.0
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ def subtract_hum(signal: np.ndarray, rate: float) -> Hum:
     count = len(signal) // length
     if count < 3:
         return Hum(np.nan, np.nan)
-    blocks = signal[: count * length].reshape(count, length)
+    blocks = in_rows(signal, length)
     time = (np.arange(length) - (length - 1) / 2) / rate
     starts = np.arange(count) * length / rate
 
@@ -50,18 +52,21 @@ def subtract_hum(signal: np.ndarray, rate: float) -> Hum:
     harmonics, (amplitudes, weights) = families[best], fits[best]
 
     # The grid is never quite at its nominal frequency; averaging must follow the true phase.
-    orders = np.arange(1, len(harmonics) + 1)
-    gained = np.angle(gaussian_filter1d(steps[best], DRIFT_SMOOTHING / BLOCK, mode="constant"))
+    gained = np.angle(uniform_filter1d(steps[best], round(DRIFT_WINDOW / BLOCK), mode="constant"))
     drift = gained / (2 * np.pi) * rate / length
-    frequencies = harmonics + orders * drift[:, None]
-    turns = np.exp(2j * np.pi * np.cumsum(frequencies, axis=0) * length / rate)
+    turn = np.exp(2j * np.pi * np.cumsum(harmonics[0] + drift) * length / rate)
+    turns = np.cumprod(np.broadcast_to(turn[:, None], amplitudes.shape), axis=1)
     width = SMOOTHING / BLOCK
-    mean = gaussian_filter1d(weights[:, None] * amplitudes / turns, width, axis=0, mode="constant")
+    mean = gaussian_filter1d(
+        weights[:, None] * amplitudes * turns.conj(), width, axis=0, mode="constant"
+    )
     hum = turns * mean / gaussian_filter1d(weights, width, mode="constant")[:, None]
 
-    typical = harmonics + orders * np.median(drift)
+    typical = harmonics * (1 + np.median(drift) / harmonics[0])
     parts = np.hstack([hum.real, hum.imag]).astype(signal.dtype)
-    blocks -= parts @ _waves(time, typical).astype(signal.dtype)
+    waves = _waves(time, typical).astype(signal.dtype)
+    for piece in pieces(count, PIECE // length):
+        blocks[piece] -= parts[piece] @ waves
     tail = signal[count * length :]
     tail -= parts[-1] @ _waves(time[: len(tail)] + length / rate, typical)
     return Hum(FREQUENCIES[best], float(np.median(np.linalg.norm(hum, axis=1)) / np.sqrt(2)))

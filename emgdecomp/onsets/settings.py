@@ -14,18 +14,18 @@ class DetectionSettings(Settings):
     """`published` is the variance threshold and integrated profile of Weindel et al. `adaptive`
     adds mains removal, whitening, a running baseline and a likelihood for the onset."""
 
-    high_pass: float = Field(10.0, ge=1, le=100)
+    high_pass: float = Field(default=10.0, ge=1, le=100)
     """Cut-off in Hz of the forward third-order Butterworth filter."""
 
-    threshold: float = Field(2.2, ge=1.5, le=20)
+    threshold: float = Field(default=2.2, ge=1.5, le=20)
     """`adaptive`: how many times the resting amplitude a burst must reach."""
 
     rise: Literal["auto", "sudden", "gradual"] = "auto"
     """`adaptive`: whether bursts begin with a first potential or swell from nothing, in which case
     they are followed back into the noise. `auto` decides for each recording."""
 
-    published_threshold: float = Field(3.5, ge=1, le=50)
+    published_threshold: float = Field(default=3.5, ge=1, le=50)
     """`published`: standard deviations above the mean of the rectified baseline."""
 
-    min_gap: float = Field(0.02, ge=0.005, le=0.2)
+    min_gap: float = Field(default=0.02, ge=0.005, le=0.2)
     """`adaptive`: seconds of rest that separate two bursts on one hand."""
