@@ -11,6 +11,7 @@ from importlib.metadata import version
 
 import pandas as pd
 
+from emgdecomp import __version__
 from emgdecomp.compute import Compute
 from emgdecomp.errors import InputError, suggest
 from emgdecomp.inference.design import formula_columns
@@ -22,7 +23,7 @@ from emgdecomp.tables import find_column, is_missing
 from emgdecomp.trials.table import kept_trials, with_previous
 
 MAX_TRIALS = 5_000_000
-LIBRARIES = ("emgdecomp", "pymc", "nutpie", "arviz", "numba", "numpy", "scipy", "pandas")
+LIBRARIES = ("pymc", "nutpie", "arviz", "numba", "numpy", "scipy", "pandas")
 IDENTITY = ("participant", "trial", "stimulus", "response", "correct")
 
 
@@ -89,7 +90,7 @@ def fit(
         "seed": seed,
         "seconds": round(time.perf_counter() - started, 2),
         "model": model.model_dump(mode="json", exclude_none=True),
-        "versions": {name: version(name) for name in LIBRARIES},
+        "versions": {"emgdecomp": __version__} | {name: version(name) for name in LIBRARIES},
     }
     return result
 

@@ -14,6 +14,11 @@ MAX_NUMERIC_LEVELS = 12
 MEASURED_TIMES = ("rt", "pmt", "mt")
 
 
+def is_chosen_by_participant(factor: str) -> bool:
+    """As against set by the experimenter."""
+    return factor.removeprefix("previous_") in ("correct", "response")
+
+
 def as_text(column: pd.Series) -> pd.Series:
     """Levels as the result tables print them."""
     if pd.api.types.is_bool_dtype(column):

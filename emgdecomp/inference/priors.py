@@ -3,12 +3,16 @@
 import math
 import re
 from dataclasses import dataclass
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import AfterValidator, Field
 
 from emgdecomp.errors import suggest
 from emgdecomp.settings import Settings
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 # The arguments of each family, under PyMC's names.
 FAMILIES = {
@@ -77,6 +81,19 @@ class Prior:
             case "Uniform":
                 return (first + last) / 2, (last - first) / math.sqrt(12)
         return first, last
+
+    def draw(self, n: int, rng: "np.random.Generator") -> "NDArray[np.float64]":
+        first, last = self.values[0], self.values[-1]
+        match self.family:
+            case "HalfNormal":
+                return abs(rng.normal(0, first, n))
+            case "Gamma":
+                return rng.gamma((first / last) ** 2, last**2 / first, n)
+            case "Beta":
+                return rng.beta(first, last, n)
+            case "Uniform":
+                return rng.uniform(first, last, n)
+        return rng.normal(first, last, n)
 
 
 def _checked(text: str) -> str:

@@ -9,14 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from emgdecomp.inference.design import Design
-from emgdecomp.inference.predictors import as_text
+from emgdecomp.inference.predictors import as_text, is_chosen_by_participant
 from emgdecomp.inference.result import Fit
 
 MEAN = "(mean)"
 KEYS = ["parameter", "effect", "comparison", "within"]
 MAX_ORDER = 3
-# The experimenter does not set these, so their levels count by how often they occur.
-OBSERVED = ("correct", "response")
 
 
 @dataclass(frozen=True)
@@ -73,10 +71,10 @@ def _pairs(design: Design, factor: str) -> list[tuple[str, str]]:
 
 
 def _shares(cells: pd.DataFrame, trials: pd.DataFrame) -> pd.DataFrame:
-    """The weight of each cell's level of each factor, when that factor is averaged over."""
+    """Levels count alike in an average, except those of a participant's own choosing."""
     shares = pd.DataFrame(1.0, index=cells.index, columns=cells.columns)
     for name in cells:
-        if name.removeprefix("previous_") in OBSERVED:
+        if is_chosen_by_participant(name):
             shares[name] = cells[name].map(as_text(trials[name]).value_counts(normalize=True))
     return shares
 

@@ -50,7 +50,8 @@ def effects(fit: Fit) -> pd.DataFrame:
     """Means and differences between levels on the natural scale, taken draw by draw."""
     labels, draws = effect_draws(fit)
     table = _table(fit, [(labels, draws)])
-    table.insert(table.shape[1] - 1, "p_sign", sign_probability(draws))
+    p_sign = sign_probability(draws, fit.info["markov_chains"])
+    table.insert(table.columns.get_loc("r_hat") + 1, "p_sign", p_sign)
     return table
 
 
@@ -69,15 +70,17 @@ def participants(fit: Fit) -> pd.DataFrame:
         rows = rows.iloc[np.argsort(place.to_numpy(), kind="stable")].reset_index(drop=True)
         draws = fit.values_at(parameter, rows, with_groups=True)
         parts.append((_labelled(parameter, rows), draws))
-    return _table(fit, parts)
+    return _table(fit, parts, "participant_interval")
 
 
 def _labelled(parameter: str, rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(parameter=parameter)[["parameter", *rows.columns]]
 
 
-def _table(fit: Fit, parts: list[Part]) -> pd.DataFrame:
+def _table(fit: Fit, parts: list[Part], interval: str = "interval") -> pd.DataFrame:
     labels = pd.concat([labels for labels, _ in parts], ignore_index=True).fillna("")
     summaries = [summarise(draws, fit.info["markov_chains"]) for _, draws in parts]
     table = pd.concat([labels, pd.concat(summaries, ignore_index=True)], axis=1)
+    if not fit.info["markov_chains"]:
+        table["interval"] = fit.info[interval]
     return table.assign(converged=fit.converged)

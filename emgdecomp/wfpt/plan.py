@@ -14,8 +14,8 @@ from emgdecomp.wfpt.block import LANES, NEGLIGIBLE, Block, nearest_start, normal
 from emgdecomp.wfpt.elementary import compiled, dot, inlined, log
 
 BASE = 0.8
-TIME_WEIGHTS = (0.081, 0.407, 0.065, 0.429, 0.176, 0.283, 0.493, 0.313, 0.592, 6.757, 0.386, 0.184)
-START_WEIGHTS = (0.2, 0.738, 1.193, 0.741, 0.888, 5.748, 0.707, 1.21)
+TIME_WEIGHTS = (0.274, 0.235, 0.092, 0.375, 0.187, 0.243, 0.511, 0.326, 0.628, 6.708, 0.364, 0.284)
+START_WEIGHTS = (0.193, 0.742, 1.199, 0.751, 0.881, 5.747, 0.705, 1.214)
 type Measures = tuple[float, ...]
 
 

@@ -35,7 +35,7 @@ def fit(trials: pd.DataFrame, model: DdmModel, outcome: str, seed: int, compute:
         posterior[name] = xr.DataArray(values, labels, ("chain", "draw", *labels))
     info = samples.info | {
         "links": {name: link_of(design) for name, design in layout.designs.items()},
-        "boundaries": likelihood.regression.boundaries.names,
+        "boundaries": likelihood.boundaries.names,
         "fixed": model.fixed_values(),
         "contaminant_window": list(likelihood.window) if likelihood.has_contaminants else None,
         "priors": dict(sorted(zip(layout.names, map(str, layout.priors), strict=True))),

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from emgdecomp.inference.boundaries import find_boundaries
 from emgdecomp.inference.ddm.layout import Index, Layout
 from emgdecomp.inference.ddm.regression import Array, build_regression
 from emgdecomp.inference.ddm.settings import PARAMETERS, DdmModel
@@ -20,7 +21,8 @@ class Likelihood:
     """Call it with the vector of unknowns, from any thread, for the value and its gradient."""
 
     def __init__(self, model: DdmModel, layout: Layout, trials: pd.DataFrame, outcome: str) -> None:
-        self.regression = build_regression(model, layout, trials)
+        self.boundaries = find_boundaries(trials, model.boundaries)
+        self.regression = build_regression(model, layout, trials, self.boundaries.sign)
         self.times = trials[outcome].to_numpy(float, copy=True)
         self.has_contaminants = model.fixed_values().get("outliers") != 0
         if "outliers" in layout.designs:
@@ -28,31 +30,32 @@ class Likelihood:
         else:
             self.window = 0.0, 0.5 / HDDM_CONTAMINANT_DENSITY
         """Contaminants are uniform over these times and over both responses."""
-        self._by_cell = self._select(np.argsort(self.regression.cell, kind="stable"))
-        self._starts = np.searchsorted(self._by_cell[2], np.arange(len(self.regression.rows) + 1))
+        order = np.argsort(self.regression.cell, kind="stable")
+        self._sorted = self._trials(order, self.regression.cell[order])
+        self._starts = np.searchsorted(self._sorted[2], np.arange(len(self.regression.rows) + 1))
         self._scratch = threading.local()
 
     def __call__(self, unknowns: Array) -> tuple[float, Array]:
         if not hasattr(self._scratch, "out"):
             self._scratch.out = np.empty((len(PARAMETERS) + 2, len(self.times)))
         parameters, slopes = self.regression.parameters(unknowns)
-        self._evaluate(self._by_cell, parameters, self._scratch.out)
+        self._evaluate(self._sorted, parameters, self._scratch.out)
         logp, by_parameter = _sum_by_cell(self._scratch.out, self._starts)
         return logp, self.regression.pull_back(by_parameter, slopes)
 
-    def pointwise(self, draws: Array, trials: slice = slice(None)) -> Array:
-        """Log-likelihoods shaped (draw, trial), contaminants included."""
-        chosen = self._select(trials)
-        out = np.empty((len(PARAMETERS) + 2, len(chosen[0])))
-        values = np.empty((len(draws), out.shape[1]))
+    def pointwise(self, draws: Array, some: slice = slice(None)) -> Array:
+        """Log-likelihoods shaped (trial, draw), contaminants included."""
+        regression = self.regression.restricted(some)
+        trials = self._trials(some, regression.cell)
+        out = np.empty((len(PARAMETERS) + 2, len(regression.cell)))
+        values = np.empty((len(draws), len(regression.cell)))
         for draw, unknowns in enumerate(draws):
-            self._evaluate(chosen, self.regression.parameters(unknowns)[0], out)
+            self._evaluate(trials, regression.parameters(unknowns)[0], out)
             values[draw] = out[0]
-        return values
+        return np.ascontiguousarray(values.T)
 
-    def _select(self, trials: Index | slice) -> tuple[Array, NDArray[np.bool_], Index]:
-        upper, cell = self.regression.boundaries.upper, self.regression.cell
-        return self.times[trials].copy(), upper[trials].copy(), cell[trials].copy()
+    def _trials(self, which: Index | slice, cell: Index) -> tuple[Array, NDArray[np.bool_], Index]:
+        return self.times[which], self.boundaries.upper[which].copy(), cell
 
     def _evaluate(
         self, trials: tuple[Array, NDArray[np.bool_], Index], parameters: Array, out: Array

@@ -8,7 +8,6 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from emgdecomp.inference.boundaries import Boundaries, find_boundaries
 from emgdecomp.inference.ddm.layout import Index, Layout
 from emgdecomp.inference.ddm.priors import link_of
 from emgdecomp.inference.ddm.settings import PARAMETERS, DdmModel
@@ -36,7 +35,13 @@ class Regression:
     """Turns a cell's drift towards the correct response into drift upwards."""
     cell: Index
     """Of each trial."""
-    boundaries: Boundaries
+
+    def restricted(self, trials: slice) -> "Regression":
+        """With only the cells and rows of those trials."""
+        cells, cell = np.unique(self.cell[trials], return_inverse=True)
+        used, rows = np.unique(self.rows[cells], return_inverse=True)
+        matrix = _for_numba(self.matrix[used])
+        return Regression(matrix, self.offset[used], self.link[used], rows, self.sign[cells], cell)
 
     def parameters(self, unknowns: Array) -> tuple[Array, Array]:
         """Each cell's `PARAMETERS`, and the slope of each row's inverse link."""
@@ -53,7 +58,9 @@ class Regression:
         )
 
 
-def build_regression(model: DdmModel, layout: Layout, trials: pd.DataFrame) -> Regression:
+def build_regression(
+    model: DdmModel, layout: Layout, trials: pd.DataFrame, sign: Array
+) -> Regression:
     blocks, offsets, links, row_of_trial = [], [], [], []
     for name in PARAMETERS:
         if design := layout.designs.get(name):
@@ -65,23 +72,19 @@ def build_regression(model: DdmModel, layout: Layout, trials: pd.DataFrame) -> R
         row_of_trial.append(row + len(offsets))
         offsets += [model.fixed_values().get(name, 0.0)] * blocks[-1].shape[0]
         links += [LINK_CODES[link_of(design)] if design else IDENTITY] * blocks[-1].shape[0]
-    boundaries = find_boundaries(trials, model.boundaries)
-    keys = pd.DataFrame(np.column_stack([*row_of_trial, boundaries.sign > 0]))
+    keys = pd.DataFrame(np.column_stack([*row_of_trial, sign > 0]))
     cell = _distinct(keys, list(keys))
     first = np.unique(cell, return_index=True)[1]
-    matrix = sparse.vstack(blocks, format="csr")
+    matrix = _for_numba(sparse.vstack(blocks, format="csr"))
+    rows = np.column_stack(row_of_trial)[first]
+    return Regression(matrix, np.array(offsets, float), np.array(links), rows, sign[first], cell)
+
+
+def _for_numba(matrix: sparse.csr_array) -> sparse.csr_array:
+    """With one type of index, whatever its size, so that the loops are compiled once."""
     matrix.eliminate_zeros()
     matrix.indptr, matrix.indices = matrix.indptr.astype(np.intp), matrix.indices.astype(np.intp)
-    rows = np.column_stack(row_of_trial)[first]
-    return Regression(
-        matrix,
-        np.array(offsets, float),
-        np.array(links),
-        rows,
-        boundaries.sign[first],
-        cell,
-        boundaries,
-    )
+    return matrix
 
 
 def _distinct(table: pd.DataFrame, columns: list[str]) -> Index:

@@ -1,0 +1,118 @@
+"""Fits side by side: their effects where they explain different things, else their criteria."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from emgdecomp.compute import Compute
+from emgdecomp.errors import InputError
+from emgdecomp.inference.result import Fit
+from emgdecomp.posterior import criteria
+from emgdecomp.posterior.contrasts import KEYS, effect_draws
+from emgdecomp.posterior.summary import sign_probability, summarise
+
+INDEPENDENT = "independent posteriors"
+PAIRED = "paired resamples"
+NOTES = {
+    INDEPENDENT: (
+        "The interval of a difference takes the two fits as independent. Where they share their "
+        "trials and participants their errors go together, so that interval is too wide: a "
+        "difference that it shows is real, but one that it does not show may be too."
+    ),
+    PAIRED: (
+        "The fits were resampled alike, so the interval of a difference allows for the trials and "
+        "participants that they share."
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    kind: Literal["effects", "criteria"]
+    table: pd.DataFrame
+    note: str
+
+
+def compare(fits: Mapping[str, Fit], compute: Compute | None = None) -> Comparison:
+    """One model on several outcomes, or several kinds of model: effects. Otherwise criteria."""
+    if len(fits) < 2:
+        raise InputError("A comparison needs at least two different fits. Name another.")
+    outcomes = [fit.outcome for fit in fits.values()]
+    distinct = len(set(outcomes)) == len(outcomes)
+    first = next(iter(fits.values())).model
+    one_model = all(
+        (fit.model.formulas, fit.model.coding) == (first.formulas, first.coding)
+        for fit in fits.values()
+    )
+    if (distinct and one_model) or any(fit.model.kind != "ddm" for fit in fits.values()):
+        return _effects(dict(zip(outcomes if distinct else fits, fits.values(), strict=True)))
+    criteria.refuse_unlike(
+        {name: (f.outcome, criteria.fingerprint(f)[0]) for name, f in fits.items()}
+    )
+    found = (compute or Compute()).map(criteria.criteria, fits.values())
+    return Comparison("criteria", criteria.rank(dict(zip(fits, found, strict=True))), criteria.NOTE)
+
+
+def _effects(fits: Mapping[str, Fit]) -> Comparison:
+    """Table 1 of Weindel et al., with each later fit's difference from the first."""
+    if len({tuple(fit.info.get("boundaries", {}).values()) for fit in fits.values()} - {()}) > 1:
+        raise InputError(
+            f"{' and '.join(fits)} name different boundaries, so their v and z mean different "
+            "things. Fit them with the same `boundaries`."
+        )
+    found = {name: effect_draws(fit) for name, fit in fits.items()}
+    indexes = [pd.MultiIndex.from_frame(labels) for labels, _ in found.values()]
+    keys = indexes[0]
+    for index in indexes[1:]:
+        keys = keys[keys.isin(index)]
+    if keys.empty:
+        raise InputError(f"{' and '.join(fits)} have no parameter in common to compare.")
+    draws = {
+        name: values[..., index.get_indexer(keys)]
+        for (name, (_, values)), index in zip(found.items(), indexes, strict=True)
+    }
+    table = keys.to_frame(index=False)[KEYS]
+    for name, fit in fits.items():
+        table = table.join(_columns(name, draws[name], fit.info["markov_chains"]))
+
+    first, *others = fits
+    paired = all(_resampled_alike(fits[first], fits[name]) for name in others)
+    for name in others:
+        if paired:
+            columns = _columns(f"{name}_minus_{first}", draws[name] - draws[first], False)
+        else:
+            later, earlier = (_shuffled(draws[x], fits[x], x == first) for x in (name, first))
+            columns = _columns(f"{name}_minus_{first}", later - earlier, True)
+            columns.iloc[:, 0] = table[f"{name}_mean"] - table[f"{first}_mean"]
+        table = table.join(columns)
+    assumption = PAIRED if paired else INDEPENDENT
+    table = table.assign(**{f"{name}_interval": fit.info["interval"] for name, fit in fits.items()})
+    converged = all(fit.converged for fit in fits.values())
+    table = table.assign(difference_assumes=assumption, converged=converged)
+    return Comparison("effects", table, NOTES[assumption])
+
+
+def _columns(prefix: str, draws: NDArray[np.float64], posterior: bool) -> pd.DataFrame:
+    table = summarise(draws, posterior, diagnose=False)[["mean", "hdi_low", "hdi_high"]]
+    return table.assign(p_sign=sign_probability(draws, posterior)).add_prefix(f"{prefix}_")
+
+
+def _resampled_alike(one: Fit, other: Fit) -> bool:
+    identity = [name for name in ("participant", "trial", "correct") if name in one.trials]
+    return (
+        not (one.info["markov_chains"] or other.info["markov_chains"])
+        and (one.model, one.info["seed"]) == (other.model, other.info["seed"])
+        and one.trials[identity].equals(other.trials.filter(identity))
+    )
+
+
+def _shuffled(draws: NDArray[np.float64], fit: Fit, is_first: bool) -> NDArray[np.float64]:
+    """Two fits with one seed share their random numbers, so draws in order are not independent."""
+    pooled = draws.reshape(-1, draws.shape[-1])[0 if fit.info["markov_chains"] else 1 :]
+    if not len(pooled):
+        pooled = np.full((1, draws.shape[-1]), np.nan)
+    return np.random.default_rng(int(is_first)).choice(pooled, 20_000)[None]

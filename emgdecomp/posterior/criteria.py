@@ -1,0 +1,117 @@
+"""DIC, BPIC and PSIS-LOO, a few trials at a time: no draws-by-trials matrix is ever held."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from emgdecomp.errors import InputError
+from emgdecomp.inference.ddm.layout import lay_out
+from emgdecomp.inference.ddm.likelihood import Likelihood
+from emgdecomp.inference.ddm.settings import DdmModel
+from emgdecomp.inference.result import Fit
+from emgdecomp.posterior.psis import leave_one_out
+from emgdecomp.progress import progress_bar
+
+MAX_DRAWS = 2000
+TRIALS_AT_A_TIME = 1500
+HIGH_K = 0.7
+NOTE = (
+    "Lower DIC and BPIC are better, and so is a higher elpd_loo. Each difference is from the model "
+    "that is best on that criterion, with a standard error from the paired trials. PSIS-LOO is "
+    f"unreliable for trials whose Pareto k exceeds {HIGH_K}."
+)
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """Each array has one value a trial, in an order that does not depend on the table's."""
+
+    outcome: str
+    trials: str
+    """A fingerprint of the participants, times and choices that were fitted."""
+    converged: bool
+    mean_deviance: NDArray[np.float64]
+    deviance_at_mean: NDArray[np.float64]
+    log_predictive: NDArray[np.float64]
+    elpd_loo: NDArray[np.float64]
+    pareto_k: NDArray[np.float64]
+
+
+def fingerprint(fit: Fit) -> tuple[str, NDArray[np.intp]]:
+    """Of the fitted trials, and the order in which it takes them."""
+    observed = fit.trials[["participant", fit.outcome, "correct"]].round(7)
+    hashes = pd.util.hash_pandas_object(observed, index=False).to_numpy()
+    order = np.argsort(hashes, kind="stable")
+    return hashlib.sha256(hashes[order]).hexdigest(), order
+
+
+def criteria(fit: Fit) -> Criteria:
+    if not isinstance(fit.model, DdmModel):
+        raise InputError(f'Criteria are for fits of kind "ddm", not "{fit.model.kind}".')
+    layout = lay_out(fit.model, fit.designs)
+    likelihood = Likelihood(fit.model, layout, fit.trials, fit.outcome)
+    draws = layout.pack({name: fit.draws(name) for name in layout.positions}).reshape(
+        -1, layout.size
+    )
+    thinned = draws[np.linspace(0, len(draws) - 1, min(MAX_DRAWS, len(draws))).astype(int)]
+    n = len(fit.trials)
+    found = np.empty((4, n))
+    with progress_bar("Leaving each trial out", n) as show:
+        for first in range(0, n, TRIALS_AT_A_TIME):
+            some = slice(first, first + TRIALS_AT_A_TIME)
+            logp = likelihood.pointwise(thinned, some)
+            found[:, some] = -2 * logp.mean(1), *leave_one_out(logp)
+            show(first + len(logp))
+    at_mean = -2 * likelihood.pointwise(draws.mean(0)[None])[:, 0]
+    trials, order = fingerprint(fit)
+    mean_deviance, *loo = found[:, order]
+    return Criteria(fit.outcome, trials, fit.converged, mean_deviance, at_mean[order], *loo)
+
+
+def refuse_unlike(described: Mapping[str, tuple[str, str]]) -> None:
+    """Takes each fit's outcome and fingerprint."""
+    (first, (outcome, trials)), *others = described.items()
+    for name, (other_outcome, other_trials) in others:
+        if other_outcome != outcome:
+            raise InputError(
+                f"{first} is a fit of {outcome}, and {name} another model's fit of {other_outcome}, "
+                "so they cannot be ranked. Compare different models on one outcome, or one model "
+                "on different outcomes."
+            )
+        if other_trials != trials:
+            raise InputError(
+                f"{first} and {name} were fitted to different trials, so they cannot be ranked. "
+                "Fit both to the same table, with the same exclusions."
+            )
+
+
+def rank(models: Mapping[str, Criteria]) -> pd.DataFrame:
+    """One row a model, from the best by PSIS-LOO to the worst."""
+    refuse_unlike({name: (c.outcome, c.trials) for name, c in models.items()})
+    found = list(models.values())
+    table = pd.DataFrame({"model": list(models), "outcome": found[0].outcome})
+    pointwise = {
+        "dic": np.array([2 * c.mean_deviance - c.deviance_at_mean for c in found]),
+        "bpic": np.array([3 * c.mean_deviance - 2 * c.deviance_at_mean for c in found]),
+        "elpd_loo": np.array([c.elpd_loo for c in found]),
+    }
+    for name, values in pointwise.items():
+        totals = values.sum(1)
+        best = values[totals.argmax() if name == "elpd_loo" else totals.argmin()]
+        for column, terms in (name, values), (f"{name}_difference", values - best):
+            table[column] = terms.sum(1)
+            table[f"{column}_se"] = np.sqrt(terms.shape[1] * terms.var(1))
+    table = table.assign(
+        p_dic=[(c.mean_deviance - c.deviance_at_mean).sum() for c in found],
+        p_loo=[(c.log_predictive - c.elpd_loo).sum() for c in found],
+        max_pareto_k=[c.pareto_k.max() for c in found],
+        n_high_pareto_k=[int((c.pareto_k > HIGH_K).sum()) for c in found],
+        n_trials=len(found[0].elpd_loo),
+        converged=[c.converged for c in found],
+    ).sort_values("elpd_loo", ascending=False, kind="stable", ignore_index=True)
+    table.insert(1, "rank", table.index + 1)
+    return table
