@@ -144,6 +144,12 @@ def _cautions(values: Sequence[dict[str, Floats]], shares: pd.DataFrame) -> Iter
             "conditions hardly differ in timing, so a small a and a large v fit best. Such "
             "values pull the means; read the sign tests too."
         )
+    if "sz" in values[0] and (zeros := sum(own["sz"][0].min() < 0.01 for own in values)):
+        yield (
+            f"D*M estimates sz at 0 in {zeros} of {len(values)} participants. Short of thousands "
+            "of trials a condition it underestimates sz, and so do the intervals: read sz as a "
+            "lower bound."
+        )
     if "a" in values[0]:
         limits = [intervals.bootstrap_interval(own["a"]) for own in values]
         ratio = np.median([(high / low).max() for _, low, high in limits])

@@ -6,7 +6,7 @@ import pandas as pd
 from emgdecomp.errors import InputError
 from emgdecomp.inference.design import Design, build_designs
 from emgdecomp.inference.dstarm.identification import refuse_unidentified
-from emgdecomp.inference.dstarm.layout import CHOICES, Layout, lay_out
+from emgdecomp.inference.dstarm.layout import CHOICES, STEP, Layout, lay_out
 from emgdecomp.inference.dstarm.population import Regression
 from emgdecomp.inference.dstarm.settings import DstarmModel
 
@@ -87,6 +87,8 @@ def _check_layout(layout: Layout, t: Design) -> None:
             f'The formula t = "{t.formula.text}" ties groups together, but in D*M each has a '
             f'non-decision distribution of its own. Write t = "0 + {crossed}".'
         )
+    if layout.times.std() < STEP:
+        raise InputError(f"{who}'s times hardly vary, so there is nothing to fit. Check the table.")
     sizes = np.bincount(layout.group[layout.cell])
     if sizes.min() < MIN_GROUP_TRIALS:
         levels = ", ".join(f"{k} = {x}" for k, x in layout.groups.iloc[sizes.argmin()].items())

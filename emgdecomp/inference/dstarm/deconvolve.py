@@ -6,7 +6,7 @@ from scipy.optimize import nnls
 
 from emgdecomp.inference.dstarm.layout import Floats
 
-ROUGHNESS = 1e-7
+ROUGHNESS = 1e-6
 """Weighs the integral of the squared second derivative against the chi-square, at 10 ms steps."""
 MAX_ITERATIONS = 100
 

@@ -14,7 +14,8 @@ def bootstrap_interval(draws: Floats) -> Floats:
     """The estimate (draw 0) and the limits from the other draws, along the first axis."""
     if len(draws) == 1:
         return np.stack([draws[0], *np.full((2, *draws.shape[1:]), np.nan)])
-    return np.stack([draws[0], *np.quantile(draws[1:], [0.025, 0.975], axis=0, method="weibull")])
+    ordered, outside = np.sort(draws[1:], axis=0), (len(draws) - 1) // 40
+    return np.stack([draws[0], ordered[outside], ordered[-1 - outside]])
 
 
 def group_interval(draws: Floats) -> tuple[Floats, str]:

@@ -52,7 +52,12 @@ def fit_participant(layout: Layout, model: DstarmModel, seed: int) -> Estimates:
 
     def from_starts(objective: Objective) -> Optimum:
         return search(
-            objective, starts(layout, space, model.restarts, searching), space.rows, space.limits
+            objective,
+            starts(layout, space, model.restarts, searching),
+            space.rows,
+            space.limits,
+            alike=1e-3,
+            enough=6,
         )
 
     best = from_starts(objective)

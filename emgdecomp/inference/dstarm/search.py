@@ -10,12 +10,7 @@ from scipy.optimize import minimize
 
 from emgdecomp.inference.dstarm.layout import Floats
 
-TOLERANCE = 1e-7
-SAME_OPTIMUM = 1e-3
-"""Objectives are scaled like a chi-square, in which this is far below sampling error."""
 FEASIBLE = -1e-3
-FEWEST_SEARCHES = 6
-RECURRENCES = 3
 
 
 class Evaluation(NamedTuple):
@@ -59,7 +54,7 @@ def descend(
     axes: Floats,
     rows: Floats,
     limits: Floats,
-    tolerance: float = TOLERANCE,
+    tolerance: float,
 ) -> Optimum:
     """Minimise where the function's slack and `rows @ vector - limits` are not negative."""
     rows_along, room = rows @ axes, rows @ start - limits
@@ -86,18 +81,25 @@ def descend(
     return Optimum(start + axes @ result.x, result.fun if is_feasible else np.inf)
 
 
-def search(function: Function, starts: Iterable[Floats], rows: Floats, limits: Floats) -> Optimum:
-    """Descend from each start in turn, until the lowest optimum has recurred often enough."""
+def search(
+    function: Function,
+    starts: Iterable[Floats],
+    rows: Floats,
+    limits: Floats,
+    alike: float,
+    enough: int,
+) -> Optimum:
+    """Descend from each start in turn, until `enough` optima are within `alike` of the lowest."""
     found: list[Optimum] = []
     for start in starts:
         # The curvature far from an optimum is a poor guide near it, so take it twice.
-        for tolerance in (1e-2, TOLERANCE):
+        for tolerance in (10 * alike, 1e-4 * alike):
             axes = whitening(curvature(function, start))
             optimum = descend(function, start, axes, rows, limits, tolerance)
             start = optimum.vector
         found.append(optimum)
         best = min(found, key=lambda each: each.value)
-        recurrences = sum(each.value < best.value + SAME_OPTIMUM for each in found)
-        if len(found) >= FEWEST_SEARCHES and recurrences >= RECURRENCES:
+        recurrences = sum(each.value < best.value + alike for each in found)
+        if recurrences >= enough:
             break
     return Optimum(best.vector, best.value, len(found), recurrences)

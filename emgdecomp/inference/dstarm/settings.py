@@ -8,7 +8,9 @@ from emgdecomp.inference.ddm.settings import LEFT_OUT, check_fixed_value
 from emgdecomp.inference.settings import Model
 
 DECISION = ("v", "a", "z", "sv", "sz")
-MIN_RESAMPLES = 40
+MIN_RESAMPLES = 39
+EDGE = 0.01
+"""No start point comes nearer to a boundary than this share of `a`."""
 
 
 class DstarmModel(Model):
@@ -20,8 +22,9 @@ class DstarmModel(Model):
     kind: Literal["dstarm"] = "dstarm"
     boundaries: Literal["responses", "correct"] = "responses"
     """"correct" makes them error and correct even where the table names both responses."""
-    resamples: int = Field(200, ge=0, le=2000)
-    """Bootstrap resamples of each participant's trials; 0 for none."""
+    resamples: int = Field(239, ge=0, le=2000)
+    """Bootstrap resamples of each participant's trials; 0 for none. With one less than a multiple
+    of 40, the 95% limits fall exactly on resamples."""
     variance_bound: Literal["pooled", "cells"] = "pooled"
     """Bound the decision time's variance once for each non-decision group, or in every cell as
     Verdonck and Tuerlinckx did, which is biased at real numbers of trials."""
@@ -31,8 +34,8 @@ class DstarmModel(Model):
     """Width in seconds of the uniform kernel that smooths the data in the objective."""
     smooth_density: bool = True
     """Penalise the roughness of the non-decision density; false gives the published estimator."""
-    restarts: int = Field(24, ge=3, le=1000)
-    """The most local searches for one participant. Searching ends once the best optimum recurs."""
+    restarts: int = Field(24, ge=2, le=1000)
+    """The most local searches for one participant. Searching ends once six reach the best."""
     traditional: tuple[Literal["ml", "qml"], ...] = ("ml", "qml")
     """Fits with a uniform non-decision time to set beside D*M: maximum and quantile likelihood."""
 
@@ -52,6 +55,11 @@ class DstarmModel(Model):
         fixed = self.fixed_values()
         for name, value in fixed.items():
             check_fixed_value(name, value)
+        z = fixed.get("z", 0.5)
+        if fixed.get("sz", 0) / 2 > min(z, 1 - z) - EDGE:
+            raise ValueError(
+                "the fixed z and sz put start points at or beyond a boundary. Lower sz."
+            )
         if len(fixed) == len(DECISION):
             raise ValueError('every decision parameter is fixed. Give one a formula, such as "1".')
         if 0 < self.resamples < MIN_RESAMPLES:

@@ -7,13 +7,11 @@ from scipy.linalg import orth
 from scipy.special import expit, logit
 
 from emgdecomp.inference.dstarm.layout import Floats, Layout
-from emgdecomp.inference.dstarm.settings import DECISION
+from emgdecomp.inference.dstarm.settings import DECISION, EDGE
 
 V, A, Z, SV, SZ = range(5)
 LIMITS = np.array([(-100, 100), (0.05, 10), (0.05, 0.95), (1e-3, 20), (1e-3, 0.98)])
 """Of the search, in the order of `DECISION`."""
-EDGE = 0.01
-"""No start point comes nearer to a boundary than this share of `a`."""
 
 
 @dataclass(frozen=True)

@@ -133,4 +133,4 @@ def fit_traditional(problem: Problem, method: str, rng: np.random.Generator) -> 
         np.concatenate([start, fast * rng.uniform(0.7, 1), fast * rng.uniform(0.2, 0.7)])
         for start in starts(layout, space, problem.model.restarts, rng)
     )
-    return search(LIKELIHOODS[method](problem), vectors, rows, limits)
+    return search(LIKELIHOODS[method](problem), vectors, rows, limits, alike=0.5, enough=3)
