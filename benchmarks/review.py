@@ -75,9 +75,10 @@ def accept_everything(path):
             bursts[burst.trial].append(Burst(**burst._asdict()))
         same = {"who": "ana", "participant": name, "action": "accept", "status": "accepted"}
         same |= {"blind": True, "independent": False, "delay": 0, "channels": study.channels}
+        events = marks.events[["trial", "rt", "recording", "trigger"]].to_dict("records")
         decisions = [
-            Decision(**same, **event, bursts=bursts[trial], automatic=bursts[trial])
-            for trial, event in zip(bursts, marks.events.to_dict("records"), strict=True)
+            Decision(**same, **event, bursts=found, automatic=found)
+            for event, found in zip(events, bursts.values(), strict=True)
         ]
         append(study.folder / "corrections", "ana", decisions)
 

@@ -7,11 +7,13 @@ its channels. So it outlives renumbered trials, renamed hands, moved files and a
 import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from pydantic_core import to_json
 
 from emgdecomp.errors import InputError
 from emgdecomp.onsets.corrections_log import (
@@ -28,7 +30,9 @@ from emgdecomp.progress import notice
 
 type Anchor = tuple[str, int]
 """A recording's fingerprint and the sample of a stimulus trigger in it."""
-type Channels = Mapping[str, Sequence[str]]
+type Trials = dict[Anchor, dict[Path, Decision]]
+"""The last decision on each trial in each file."""
+type Channels = Mapping[str, tuple[str, ...]]
 """The EMG channels of each hand."""
 
 
@@ -65,10 +69,8 @@ class Corrections:
         self._files: dict[Path, LogFile] = {}
         self._replaced: set[str] = set()
         self._released: set[str] = set()
-        # By opinion, participant and trial: the last decision in each file.
-        self._last: dict[str, dict[str, dict[Anchor, dict[Path, Decision]]]] = defaultdict(
-            lambda: defaultdict(dict)
-        )
+        # By opinion, then by participant.
+        self._last: dict[str, dict[str, Trials]] = defaultdict(lambda: defaultdict(dict))
 
     def refresh(self) -> None:
         """Take in whatever has been written since, by this process or another."""
@@ -107,34 +109,39 @@ class Corrections:
 
         There are several only after copies of the folder were edited apart and then merged.
         """
-        marked = self._last[opinion]
+        return self._standing(self._tables(participant, opinion), anchor)
+
+    def _tables(self, participant: str, opinion: str) -> list[Trials]:
+        """A name that left the study may be this participant's old one: the recording tells."""
+        return [
+            trials
+            for name, trials in self._last[opinion].items()
+            if name == participant or name not in self._participants
+        ]
+
+    def _standing(self, tables: list[Trials], anchor: Anchor) -> list[Decision]:
         found = {
             decision.id: decision
-            for name in self._names(participant, opinion)
-            for decision in marked[name].get(anchor, {}).values()
+            for trials in tables
+            for decision in trials.get(anchor, {}).values()
             if decision.id not in self._replaced
         }
-        return sorted(found.values(), key=lambda decision: (decision.when, decision.id))
-
-    def _names(self, participant: str, opinion: str) -> set[str]:
-        """A name that left the study may be this participant's old one: the recording tells."""
-        return {participant} | (self._last[opinion].keys() - self._participants)
+        return sorted(found.values(), key=attrgetter("when", "id"))
 
     def _decided(self, participant: str, opinion: str) -> list[list[Decision]]:
-        marked = self._last[opinion]
-        anchors = {anchor for name in self._names(participant, opinion) for anchor in marked[name]}
-        decided = (self.latest(participant, anchor, opinion) for anchor in sorted(anchors))
+        tables = self._tables(participant, opinion)
+        decided = (self._standing(tables, anchor) for anchor in sorted(set().union(*tables)))
         return [found for found in decided if found and found[-1].status != "unreviewed"]
 
     def digest(self, participant: str) -> str:
         """Changes when, and only when, something that `apply` reads does."""
-        read = {"who", "status", "reason", "bursts", "automatic", "delay", "channels"}
-        read |= {"recording", "trigger"}
-        content = hashlib.sha256()
-        for *_, decision in self._decided(participant, MAIN):
-            content.update(bytes([decision.id in self._released]))
-            content.update(decision.model_dump_json(include=read).encode())
-        return content.hexdigest()
+        read = attrgetter(
+            *("who", "status", "reason", "bursts", "automatic"),
+            *("delay", "channels", "recording", "trigger"),
+        )
+        in_force = (found[-1] for found in self._decided(participant, MAIN))
+        content = [(read(decision), decision.id in self._released) for decision in in_force]
+        return hashlib.sha256(to_json(content)).hexdigest()
 
     def place(
         self, participant: str, events: pd.DataFrame, channels: Channels, opinion: str = MAIN
@@ -212,13 +219,13 @@ def delay_of(event: Any) -> float:
 
 def transpose(decision: Decision, event: Any, channels: Channels) -> Decision | None:
     """The same marks in today's terms; None if they were made on other channels."""
+    shift = decision.delay - delay_of(event)
+    if not shift and decision.channels == channels:
+        return decision
     hand_of = {frozenset(names): hand for hand, names in channels.items()}
     hands = {hand: hand_of.get(frozenset(names)) for hand, names in decision.channels.items()}
     if set(hands.values()) != set(channels):
         return None
-    shift = decision.delay - delay_of(event)
-    if not shift and all(old == new for old, new in hands.items()):
-        return decision
 
     def moved(bursts: Iterable[Burst]) -> tuple[Burst, ...]:
         return tuple(
@@ -231,14 +238,13 @@ def transpose(decision: Decision, event: Any, channels: Channels) -> Decision | 
             for burst in bursts
         )
 
-    return decision.model_copy(
-        update={
-            "bursts": moved(decision.bursts),
-            "automatic": moved(decision.automatic),
-            "rt": None if decision.rt is None else decision.rt + shift,
-            "delay": delay_of(event),
-            "channels": {hand: tuple(names) for hand, names in channels.items()},
-        }
+    return replace(
+        decision,
+        bursts=moved(decision.bursts),
+        automatic=moved(decision.automatic),
+        rt=None if decision.rt is None else decision.rt + shift,
+        delay=delay_of(event),
+        channels=dict(channels),
     )
 
 

@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from filelock import FileLock
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import AwareDatetime, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic.dataclasses import dataclass
+from pydantic_core import to_json
 
 from emgdecomp.errors import InputError
 
@@ -23,12 +25,16 @@ MAIN = ""
 
 type Status = Literal["unreviewed", "accepted", "rejected"]
 
+# Records have slots because a study's log holds them by the hundred thousand.
+FINITE = ConfigDict(allow_inf_nan=False)
 
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+def new_id() -> str:
+    return secrets.token_hex(6)
 
 
-class Burst(Record):
+@dataclass(frozen=True, slots=True, kw_only=True, config=FINITE)
+class Burst:
     """Times are seconds from the stimulus, as the reviewer saw them."""
 
     hand: str
@@ -41,7 +47,8 @@ class Burst(Record):
         return self.hand, self.onset, self.offset
 
 
-class Entry(Record):
+@dataclass(frozen=True, slots=True, kw_only=True, config=FINITE)
+class Entry:
     version: Literal[1] = 1
     when: AwareDatetime = Field(
         default_factory=lambda: datetime.now().astimezone().replace(microsecond=0)
@@ -49,6 +56,7 @@ class Entry(Record):
     who: str
 
 
+@dataclass(frozen=True, slots=True, kw_only=True, config=FINITE)
 class Blinding(Entry):
     """Someone showed or hid conditions and correctness."""
 
@@ -56,6 +64,7 @@ class Blinding(Entry):
     blind: bool
 
 
+@dataclass(frozen=True, slots=True, kw_only=True, config=FINITE)
 class Release(Entry):
     """Decisions that no longer hold up a changed recording. They still count on their own."""
 
@@ -64,6 +73,7 @@ class Release(Entry):
     decisions: tuple[str, ...]
 
 
+@dataclass(frozen=True, slots=True, kw_only=True, config=FINITE)
 class Decision(Entry):
     """The whole state of one trial after an edit, so that no line depends on another."""
 
@@ -84,7 +94,7 @@ class Decision(Entry):
     recording: str
     trigger: int
     channels: dict[str, tuple[str, ...]]
-    id: str = Field(default_factory=lambda: secrets.token_hex(6))
+    id: str = Field(default_factory=new_id)
     replaces: tuple[str, ...] = ()
 
     @property
@@ -160,14 +170,15 @@ def _is_newer(line: bytes) -> bool:
 def writing(folder: Path) -> Iterator[None]:
     """Keep other servers out between reading the latest state and appending to it."""
     folder.mkdir(exist_ok=True)
-    with FileLock(folder / ".lock", timeout=LOCK_SECONDS):
+    # Whoever may write in the folder must be able to take the lock, whatever their login.
+    with FileLock(folder / ".lock", timeout=LOCK_SECONDS, mode=0o666):
         yield
 
 
 def append(folder: Path, who: str, entries: Iterable[Entry]) -> None:
     """Return once the entries are on disk, or raise OSError and leave the file as it was."""
     path = folder / f"{re.sub(r'\W+', '-', who.casefold())[:60]}-edits.jsonl"
-    content = b"".join(entry.model_dump_json().encode() + b"\n" for entry in entries)
+    content = b"".join(to_json(entry) + b"\n" for entry in entries)
     with path.open("a+b", buffering=0) as file:
         size = file.seek(0, os.SEEK_END)
         content = _ending(path, size) + content

@@ -1,13 +1,14 @@
 """What a person may do about decisions made on a recording that has since changed."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from emgdecomp.errors import InputError
 from emgdecomp.onsets.corrections import Channels, Corrections, rows, transpose
-from emgdecomp.onsets.corrections_log import Decision, Release, append, writing
+from emgdecomp.onsets.corrections_log import Decision, Release, append, new_id, writing
 
 SAME_RT = 0.003
 """Seconds: a sample and a half at 512 Hz, which resampling can move a trigger by."""
@@ -63,8 +64,7 @@ def _on_same_trial(decision: Decision, event: Any, channels: Channels) -> Decisi
     """The decision in the event's terms, provided that both have the same reaction time."""
     moved = transpose(decision, event, channels)
     if not moved and decision.channels.keys() == channels.keys():
-        renamed = {hand: tuple(names) for hand, names in channels.items()}
-        moved = transpose(decision.model_copy(update={"channels": renamed}), event, channels)
+        moved = transpose(replace(decision, channels=dict(channels)), event, channels)
     if not moved:
         return None
     same = math.isnan(event.rt) if moved.rt is None else abs(moved.rt - event.rt) <= SAME_RT
@@ -73,15 +73,15 @@ def _on_same_trial(decision: Decision, event: Any, channels: Channels) -> Decisi
 
 def _copy(log: Corrections, participant: str, decision: Decision, event: Any, who: str) -> Decision:
     earlier = log.latest(participant, (event.recording, event.trigger), decision.opinion)
-    fields = decision.model_dump(exclude={"id"})
-    fields.update(
+    return replace(
+        decision,
+        id=new_id(),
         action=f"carried over by {who}",
         trial=event.trial,
         recording=event.recording,
         trigger=event.trigger,
-        replaces=[other.id for other in earlier],
+        replaces=tuple(other.id for other in earlier),
     )
-    return Decision(**fields)
 
 
 def _settle(

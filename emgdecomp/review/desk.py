@@ -4,6 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -242,4 +243,4 @@ def _sized(
     if moved := [burst for burst in bursts if burst.marks not in sizes]:
         signals = person.signals(trial)
         sizes |= {burst.marks: signals.size(burst) for burst in moved}
-    return tuple(burst.model_copy(update={"size": sizes[burst.marks]}) for burst in bursts)
+    return tuple(replace(burst, size=sizes[burst.marks]) for burst in bursts)

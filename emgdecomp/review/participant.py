@@ -114,7 +114,7 @@ class Participant:
         event, signals = self.event(trial), self.signals(trial)
         first = round(LEAD_IN * event.rate)
         traces = signals.traces.items()
-        during = slice(signals.index(0), signals.index(_duration(event)) + 1)
+        during = slice(signals.index(0), signals.index(_duration(event) + AFTERMATH / 4))
         forces = _shares(signals, _duration(event) + AFTERMATH)
         following = self.events.get(trial + 1)
         return {name: getattr(event, name) for name in BLIND_COLUMNS} | {

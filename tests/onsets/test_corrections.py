@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic_core import to_json
 
 from emgdecomp.errors import InputError
 from emgdecomp.onsets.corrections import read_corrections
@@ -173,7 +174,7 @@ def test_a_crash_at_any_byte_loses_only_the_unfinished_line(tmp_path_factory, da
     folder = tmp_path_factory.mktemp("log")
     path = write(folder, decision(1, 0.25))
     whole = path.read_bytes()
-    line = decision(2).model_dump_json().encode()
+    line = to_json(decision(2))
     path.write_bytes(whole + line[: data.draw(st.integers(1, len(line) - 1))])
     running = read_corrections(folder, ["S1"])
     assert onsets(folder) == [0.25, 0.4, 0.5]

@@ -11,7 +11,7 @@ TRIALS = 24
 
 @pytest.fixture(scope="session")
 def detected(tmp_path_factory):
-    study, _ = write_study(tmp_path_factory.mktemp("review") / "study", TRIALS)
+    study, _ = write_study(tmp_path_factory.mktemp("review") / "study", TRIALS, unanswered=[20])
     emgdecomp.run(study, until="trials")
     return study
 

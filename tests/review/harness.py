@@ -40,7 +40,7 @@ OFFLINE += ["--disable-component-update", "--disable-sync"]
 LAPTOP = {"width": 1366, "height": 768}
 
 
-def write_study(folder, trials, name="S1", seed=0, **signal):
+def write_study(folder, trials, name="S1", seed=0, unanswered=(), **signal):
     """Returns the study file, and the true onsets."""
     rng = np.random.default_rng(seed)
     codes = rng.choice([31, 32, 41, 42], trials)
@@ -54,6 +54,7 @@ def write_study(folder, trials, name="S1", seed=0, **signal):
             "rt": pmt + rng.lognormal(np.log(0.11), 0.15, trials),
         }
     )
+    design.loc[[trial - 1 for trial in unanswered], "rt"] = np.nan
     folder.mkdir(parents=True, exist_ok=True)
     truth = write_recording(design, folder / f"{name}.bdf", seed=seed, **signal)
     (folder / "study.toml").write_text(STUDY, encoding="utf-8")

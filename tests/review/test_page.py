@@ -138,9 +138,9 @@ def test_bursts_are_added_and_deleted_by_mouse_and_keyboard(tab, study, automati
 
     press(page, "d", "a")
     shows(page, status="Corrected", mark=f"Onset, {trial.response}")
-    assert float(page.inner_text("#pmt")) == pytest.approx(1000 * trial.pmt, abs=30)
+    assert float(page.inner_text("#pmt")) == pytest.approx(1000 * trial.pmt, abs=10)
     press(page, *["Shift+ArrowLeft"] * 16, "p")
-    assert float(page.inner_text("#pmt")) == pytest.approx(1000 * trial.pmt, abs=30)
+    assert float(page.inner_text("#pmt")) == pytest.approx(1000 * trial.pmt, abs=10)
     press(page, "u")
     shows(page, status="Not reviewed")
 
@@ -181,6 +181,18 @@ def test_the_most_doubtful_trial_comes_first(tab, automatic):
     page.select_option("#order", "doubt")
     press(page, *["ArrowUp"] * 24)
     shows(page, position="1 / 24", title=f"S1 · trial {automatic.doubt.idxmax()}")
+
+
+def test_every_trial_shows_the_times_of_the_table_with_all_aids_on(tab, study, run):
+    page, trials = tab(), run(study)
+    press(page, "t", "i", "+", "g", ",")
+    for number, trial in trials.iterrows():
+        go_to(page, number)
+        for name in ("pmt", "mt", "rt"):
+            shown = float(page.inner_text(f"#{name}").replace("–", "nan"))
+            assert shown == pytest.approx(1000 * trial[name], abs=0.051, nan_ok=True)
+    go_to(page, 20)
+    shows(page, **{"class": "No response"})
 
 
 def test_the_overview_opens_the_chosen_trial(tab, study, run):
@@ -233,9 +245,10 @@ def test_a_full_disk_is_shown_and_the_edit_is_saved_once_there_is_room(tab, proc
 
 def test_a_lost_answer_is_shown_as_failed_and_the_edit_is_not_doubled(tab, study):
     page = tab(10)
-    page.route("**/api/trial", lambda route: (route.fetch(), route.abort()), times=1)
+    page.route("**/api/trial", lambda route: (route.fetch(), route.abort()))
     press(page, "ArrowRight")
     expect(page.locator("#trouble")).to_contain_text("The server does not answer")
+    page.unroute_all(behavior="wait")
     shows(page, status="Corrected")
     assert [line.get("trial") for line in log_lines(study)].count(10) == 1
 

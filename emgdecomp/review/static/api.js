@@ -21,7 +21,9 @@ async function request(method, path, body, patience) {
     });
     answer = await response.json();
   } catch {
-    throw new Refusal("The server does not answer. Check its terminal, and the tunnel if you use one.");
+    throw new Refusal(
+      "The server does not answer. Check its terminal, and the tunnel if you use one.",
+    );
   }
   if (!response.ok) throw new Refusal(answer.detail, response.status, answer);
   return answer;

@@ -1,6 +1,19 @@
 // A canvas that follows its box, the screen's pixel density and the page's colours.
 
-const COLOURS = ["card", "line", "grid", "ink", "muted", "trace", "main", "extra", "good", "bad", "aid", "on-accent"];
+const COLOURS = [
+  "card",
+  "line",
+  "grid",
+  "ink",
+  "muted",
+  "trace",
+  "main",
+  "extra",
+  "good",
+  "bad",
+  "aid",
+  "on-accent",
+];
 const TICKS_MS = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000];
 
 export class Surface {
@@ -17,12 +30,17 @@ export class Surface {
   clear() {
     const { canvas, pen } = this;
     const style = getComputedStyle(canvas);
-    this.colours ??= Object.fromEntries(COLOURS.map((name) => [name, style.getPropertyValue(`--${name}`)]));
+    this.colours ??= Object.fromEntries(
+      COLOURS.map((name) => [name, style.getPropertyValue(`--${name}`)]),
+    );
     this.family ??= style.fontFamily;
     this.width = canvas.clientWidth;
     this.height = canvas.clientHeight;
-    const [width, height] = [this.width, this.height].map((size) => Math.round(size * devicePixelRatio));
-    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+    const [width, height] = [this.width, this.height].map((size) =>
+      Math.round(size * devicePixelRatio),
+    );
+    if (canvas.width !== width || canvas.height !== height)
+      Object.assign(canvas, { width, height });
     pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
     this.box(0, 0, this.width, this.height, "card");
   }
@@ -44,7 +62,8 @@ export class Surface {
   upright(x, top, height, colour, { width = 1, dashed = false, alpha = 1 } = {}) {
     const left = Math.round(x - width / 2);
     if (!dashed) return this.box(left, top, width, height, colour, alpha);
-    for (let y = 0; y < height; y += 8) this.box(left, top + y, width, Math.min(4, height - y), colour, alpha);
+    for (let y = 0; y < height; y += 8)
+      this.box(left, top + y, width, Math.min(4, height - y), colour, alpha);
   }
 
   /** `backing` fills a pill behind the text, so that it can be read over a trace. */
@@ -69,7 +88,8 @@ export class Surface {
     for (let ms = Math.ceil((this.from * 1000) / step) * step; ms < this.to * 1000; ms += step) {
       const x = this.x(ms / 1000);
       this.upright(x, top, bottom - top, "grid");
-      if (x > 16 && x < this.width - 44) this.label(`${ms}`.replace("-", "−"), x, bottom + 12, "muted", { align: "center" });
+      if (x > 16 && x < this.width - 44)
+        this.label(`${ms}`.replace("-", "−"), x, bottom + 12, "muted", { align: "center" });
     }
     this.label("ms", this.width - 8, bottom + 12, "muted", { align: "right" });
     this.box(0, bottom, this.width, 1, "line");

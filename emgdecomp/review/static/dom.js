@@ -13,7 +13,8 @@ export function fillSelect(select, options, chosen) {
   select.value = chosen;
 }
 
-export const labels = (choices) => Object.entries(choices).map(([name, { label }]) => [name, label]);
+export const labels = (choices) =>
+  Object.entries(choices).map(([name, { label }]) => [name, label]);
 
 let toastTimer;
 export function toast(text) {

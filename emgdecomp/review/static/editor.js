@@ -1,11 +1,19 @@
 // The trial on screen, the selected mark, every edit of it, and undo.
 
 import { toast } from "./dom.js";
-import { added, counts, moved, outcome, profileAround, sameState } from "./marks.js";
+import { added, around, counts, moved, outcome, rise, sameState } from "./marks.js";
 
 export class Editor {
   constructor(saver, onChange) {
-    Object.assign(this, { saver, onChange, trial: null, mark: null, dragged: null, done: [], undone: [] });
+    Object.assign(this, {
+      saver,
+      onChange,
+      trial: null,
+      mark: null,
+      dragged: null,
+      done: [],
+      undone: [],
+    });
   }
 
   get bursts() {
@@ -24,7 +32,8 @@ export class Editor {
 
   selectMain() {
     const { bursts, trial } = this;
-    const burst = outcome(bursts, trial).burst ?? bursts.find((b) => counts(b, trial.rt)) ?? bursts[0];
+    const burst =
+      outcome(bursts, trial).burst ?? bursts.find((b) => counts(b, trial.rt)) ?? bursts[0];
     this.mark = burst ? { index: bursts.indexOf(burst), edge: "onset" } : null;
   }
 
@@ -35,8 +44,13 @@ export class Editor {
 
   selectNext(step) {
     if (!this.hasMark()) return;
-    const order = [...this.bursts.keys()].sort((a, b) => this.bursts[a].onset - this.bursts[b].onset);
-    this.select({ index: order.at((order.indexOf(this.mark.index) + step) % order.length), edge: "onset" });
+    const order = [...this.bursts.keys()].sort(
+      (a, b) => this.bursts[a].onset - this.bursts[b].onset,
+    );
+    this.select({
+      index: order.at((order.indexOf(this.mark.index) + step) % order.length),
+      edge: "onset",
+    });
   }
 
   switchEdge() {
@@ -60,7 +74,11 @@ export class Editor {
     const { trial } = this;
     const allowed = this.mayEdit();
     const before = trial.state;
-    const after = { ...before, status: before.status === "rejected" ? "rejected" : "accepted", ...change };
+    const after = {
+      ...before,
+      status: before.status === "rejected" ? "rejected" : "accepted",
+      ...change,
+    };
     this.dragged = null;
     if (allowed && (before.contested || !sameState(before, after))) {
       if (action === "nudge" && this.nudging) this.done.at(-1).after = after;
@@ -87,19 +105,24 @@ export class Editor {
   }
 
   moveTo(time, action) {
-    if (this.hasMark()) this.commit(action, { bursts: moved(this.trial, this.bursts, this.mark, time) });
+    if (this.hasMark())
+      this.commit(action, { bursts: moved(this.trial, this.bursts, this.mark, time) });
   }
 
-  moveToProfile() {
+  moveToRise() {
     if (!this.hasMark()) return;
     this.mark = { ...this.mark, edge: "onset" };
-    this.moveTo(profileAround(this.trial, this.bursts, this.bursts[this.mark.index]).lowest, "move");
+    this.moveTo(rise(this.trial, ...around(this.bursts, this.bursts[this.mark.index])), "move");
   }
 
   add({ hand, time }, bursts = this.bursts, action = "add") {
     const more = added(this.trial, bursts, hand, time);
     if (!more) return toast("That hand already has an onset there.");
-    this.commit(action, { bursts: more }, () => (this.mark = { index: more.length - 1, edge: "onset" }));
+    this.commit(
+      action,
+      { bursts: more },
+      () => (this.mark = { index: more.length - 1, edge: "onset" }),
+    );
   }
 
   switchHand() {
@@ -111,17 +134,23 @@ export class Editor {
   }
 
   remove(mark = this.mark) {
-    if (this.hasMark()) this.commit("delete", { bursts: this.bursts.toSpliced(mark.index, 1) }, () => this.selectMain());
+    if (this.hasMark())
+      this.commit("delete", { bursts: this.bursts.toSpliced(mark.index, 1) }, () =>
+        this.selectMain(),
+      );
   }
 
   reset() {
-    this.commit("reset", { status: "unreviewed", reason: "", bursts: this.trial.automatic }, () => this.selectMain());
+    this.commit("reset", { status: "unreviewed", reason: "", bursts: this.trial.automatic }, () =>
+      this.selectMain(),
+    );
   }
 
   /** Undo or redo the last step of `from`, whose trial is already on screen. */
   travel(action, from, to) {
     const step = from.pop();
-    const [expected, wanted] = action === "undo" ? [step.after, step.before] : [step.before, step.after];
+    const [expected, wanted] =
+      action === "undo" ? [step.after, step.before] : [step.before, step.after];
     if (sameState(this.trial.state, expected)) {
       to.push(step);
       this.trial.state = wanted;

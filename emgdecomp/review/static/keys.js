@@ -16,7 +16,7 @@ const KEYS = {
     muchEarlier: ["5 ms earlier", "Shift+←"],
     muchLater: ["5 ms later", "Shift+→"],
     toPointer: ["Move the mark to the pointer", "M"],
-    toProfile: ["Move it to the profile's lowest point", "P"],
+    toRise: ["Move it to where the activity rises", "P"],
     select: ["Select the next burst", "S"],
     selectPrevious: ["Select the previous burst", "Shift+S"],
     edge: ["Select its end, or its onset", "E"],
@@ -57,10 +57,19 @@ const MOUSE = [
 
 // A held key must not accept or delete what nobody looked at.
 const REPEATING = /earlier|later|next|previous|zoom|pan|gain/i;
-const NAMES = { ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓", " ": "Space", "-": "−" };
+const NAMES = {
+  ArrowLeft: "←",
+  ArrowRight: "→",
+  ArrowUp: "↑",
+  ArrowDown: "↓",
+  " ": "Space",
+  "-": "−",
+};
 
 const commands = Object.assign({}, ...Object.values(KEYS));
-const commandOf = new Map(Object.entries(commands).flatMap(([name, [, ...keys]]) => keys.map((key) => [key, name])));
+const commandOf = new Map(
+  Object.entries(commands).flatMap(([name, [, ...keys]]) => keys.map((key) => [key, name])),
+);
 
 /** Shift is part of a symbol such as + or ?, and of the digits on a French keyboard. */
 function chord({ key, shiftKey, ctrlKey, metaKey }) {
@@ -73,8 +82,15 @@ export function bind(run) {
   addEventListener("keydown", (event) => {
     const { target, key } = event;
     // A list that was closed without a choice keeps the focus, and must not take the arrows.
-    const forControl = key === " " ? target.matches("button, select") : key === "Enter" && target.matches("button");
-    if (event.defaultPrevented || event.altKey || forControl || document.querySelector("dialog[open]")) return;
+    const forControl =
+      key === " " ? target.matches("button, select") : key === "Enter" && target.matches("button");
+    if (
+      event.defaultPrevented ||
+      event.altKey ||
+      forControl ||
+      document.querySelector("dialog[open]")
+    )
+      return;
     const name = commandOf.get(chord(event));
     if (!name) return;
     event.preventDefault();
@@ -90,7 +106,13 @@ export function bind(run) {
     button.addEventListener("mousedown", (event) => event.preventDefault());
   }
 
-  const groups = [...Object.entries(KEYS).map(([title, group]) => [title, Object.values(group)]), ["Mouse", MOUSE]];
-  const line = ([description, ...keys]) => element("p", element("span", description), ...keys.map((key) => element("kbd", key)));
-  $("keys").append(...groups.map(([title, lines]) => element("section", element("h2", title), ...lines.map(line))));
+  const groups = [
+    ...Object.entries(KEYS).map(([title, group]) => [title, Object.values(group)]),
+    ["Mouse", MOUSE],
+  ];
+  const line = ([description, ...keys]) =>
+    element("p", element("span", description), ...keys.map((key) => element("kbd", key)));
+  $("keys").append(
+    ...groups.map(([title, lines]) => element("section", element("h2", title), ...lines.map(line))),
+  );
 }

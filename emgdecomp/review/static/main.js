@@ -12,7 +12,13 @@ import { FILTERS, ORDERS, Queue } from "./queue.js";
 import { Saver } from "./saver.js";
 import { Trials } from "./trials.js";
 
-const REASONS = ["no clear onset", "tonic activity", "artefact", "noisy signal", "electrode problem"];
+const REASONS = [
+  "no clear onset",
+  "tonic activity",
+  "artefact",
+  "noisy signal",
+  "electrode problem",
+];
 const AHEAD = [1, 2, 3, -1];
 const CLOSEUP_SECONDS = 0.1;
 const POLL_MS = 200;
@@ -47,7 +53,8 @@ function render() {
   const time = editor.time ?? (editor.trial.rt ?? 0.5) - 0.1;
   const half = (closeup.to - closeup.from) / 2;
   const strayed = Math.abs(time - closeup.from - half) > 0.75 * half;
-  if (!closeup.drag && (plot.drag || strayed || centredOn !== editor.mark)) closeup.show(time - half, time + half);
+  if (!closeup.drag && (plot.drag || strayed || centredOn !== editor.mark))
+    closeup.show(time - half, time + half);
   centredOn = editor.mark;
   showTrial(editor, view, session.reviewer);
   plot.draw();
@@ -67,7 +74,9 @@ async function go(row) {
   showProgress(queue, session);
   if (!row) {
     editor.trial = awaited = null;
-    showInstead(session.loading ? "Reading the recordings…" : "No trial matches. Choose other trials above.");
+    showInstead(
+      session.loading ? "Reading the recordings…" : "No trial matches. Choose other trials above.",
+    );
     return false;
   }
   queue.goTo(row);
@@ -85,7 +94,8 @@ async function go(row) {
   editor.open(trial);
   fit();
   render();
-  for (const step of AHEAD) if (queue.rows[queue.at + step]) trials.fetch(queue.rows[queue.at + step]);
+  for (const step of AHEAD)
+    if (queue.rows[queue.at + step]) trials.fetch(queue.rows[queue.at + step]);
   remember();
   return true;
 }
@@ -102,7 +112,8 @@ function remember() {
 function step(by) {
   const row = queue.rows[queue.at + by];
   if (row) go(row);
-  else toast(by > 0 ? "This is the last trial in the list." : "This is the first trial in the list.");
+  else
+    toast(by > 0 ? "This is the last trial in the list." : "This is the first trial in the list.");
 }
 
 function goUnreviewed() {
@@ -132,7 +143,8 @@ function look(change) {
 }
 
 const nudge = (seconds) => editor.moveTo(editor.time + seconds, "nudge");
-const zoom = (factor) => plot.zoom(factor, clamp(editor.time ?? (plot.from + plot.to) / 2, plot.from, plot.to));
+const zoom = (factor) =>
+  plot.zoom(factor, clamp(editor.time ?? (plot.from + plot.to) / 2, plot.from, plot.to));
 const gain = (factor) => look({ gain: clamp(view.gain * factor, 1 / 64, 64) });
 
 function ask(id) {
@@ -168,7 +180,7 @@ const ON_TRIAL = {
     if (pointer) editor.moveTo((plot.pointer ? plot : closeup).time(pointer.offsetX), "move");
     else toast("Point at a trace first.");
   },
-  toProfile: () => editor.moveToProfile(),
+  toRise: () => editor.moveToRise(),
   select: () => editor.selectNext(1),
   selectPrevious: () => editor.selectNext(-1),
   edge: () => editor.switchEdge(),
@@ -249,9 +261,11 @@ async function synchronise() {
   session = now;
   showSession(session);
   const fresh = session.participants.filter((name) => !queue.tables.has(name));
-  await Promise.all((edited ? session.participants : fresh).map(async (participant) => {
-    queue.learn(participant, await get("index", { participant }));
-  }));
+  await Promise.all(
+    (edited ? session.participants : fresh).map(async (participant) => {
+      queue.learn(participant, await get("index", { participant }));
+    }),
+  );
   if (!before || fresh.length || before.loading !== session.loading) admit();
   if (edited || (before && before.blind !== session.blind)) {
     trials.forget();
@@ -265,7 +279,14 @@ async function reopen() {
   if (!shown) return row && go(row);
   const { saved } = shown;
   const trial = await trials.fetch(row);
-  if (editor.trial !== shown || awaited || shown.saved !== saved || saver.waitsFor(shown) || editor.dragged) return;
+  if (
+    editor.trial !== shown ||
+    awaited ||
+    shown.saved !== saved ||
+    saver.waitsFor(shown) ||
+    editor.dragged
+  )
+    return;
   shown.condition = trial.condition;
   if (String(trial.saved.revision) !== String(saved.revision)) editor.open(trial);
   render();
@@ -275,7 +296,11 @@ async function reopen() {
 function admit() {
   if (!session.loading && !queue.tables.has(view.participant)) view.participant = "";
   if (!FILTERS[view.show]) view.show = "all";
-  fillSelect($("participant"), [["", "All participants"], ...session.participants.map((name) => [name, name])], view.participant);
+  fillSelect(
+    $("participant"),
+    [["", "All participants"], ...session.participants.map((name) => [name, name])],
+    view.participant,
+  );
   fillSelect($("show"), labels(FILTERS), view.show);
   fillSelect($("order"), labels(ORDERS), view.order);
   if (queue.current) {
@@ -290,7 +315,9 @@ function admit() {
 
 let synchronising = Promise.resolve();
 function catchUp() {
-  synchronising = synchronising.then(synchronise).catch(({ message }) => (editor.trial ? toast : showInstead)(message));
+  synchronising = synchronising
+    .then(synchronise)
+    .catch(({ message }) => (editor.trial ? toast : showInstead)(message));
   return synchronising;
 }
 

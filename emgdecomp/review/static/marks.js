@@ -22,7 +22,8 @@ export function outcome(bursts, { rt, response, problem }) {
   const own = counted.filter((burst) => burst.hand === response);
   if (!own.length) return { kind: "missing" };
   const burst = own.reduce((last, next) => (next.onset > last.onset ? next : last));
-  const kind = counted.length === 1 ? "single" : own.length === counted.length ? "repeated" : "crossed";
+  const kind =
+    counted.length === 1 ? "single" : own.length === counted.length ? "repeated" : "crossed";
   return { kind, burst, pmt: burst.onset, mt: rt - burst.onset };
 }
 
@@ -39,15 +40,25 @@ export function moved(trial, bursts, { index, edge }, time) {
   const siblings = bursts.filter((other) => other !== burst && other.hand === burst.hand);
   const earlier = siblings.filter((other) => other.onset < burst.onset);
   const floor = Math.max(trial.start, ...earlier.map((other) => other.onset + 2 * sample));
-  const ceiling = Math.min(trial.stop, ...siblings.filter((other) => other.onset > burst.onset).map((other) => other.onset));
+  const ceiling = Math.min(
+    trial.stop,
+    ...siblings.filter((other) => other.onset > burst.onset).map((other) => other.onset),
+  );
   const offset = burst.offset ?? ceiling;
-  const to = snap(trial, edge === "onset" ? clamp(time, floor, ceiling - sample) : clamp(time, burst.onset + sample, ceiling));
+  const to = snap(
+    trial,
+    edge === "onset"
+      ? clamp(time, floor, ceiling - sample)
+      : clamp(time, burst.onset + sample, ceiling),
+  );
   const changed = { ...burst, [edge]: to };
   // An onset matters more than an offset, so it pushes offsets out of its way.
   if (edge === "onset" && offset <= to) changed.offset = snap(trial, Math.min(to + 0.01, ceiling));
   return bursts.map((other) => {
     if (other === burst) return changed;
-    return earlier.includes(other) && other.offset > changed.onset ? { ...other, offset: changed.onset } : other;
+    return earlier.includes(other) && other.offset > changed.onset
+      ? { ...other, offset: changed.onset }
+      : other;
   });
 }
 
@@ -57,12 +68,19 @@ export function added(trial, bursts, hand, time) {
   const own = bursts.filter((burst) => burst.hand === hand);
   if (own.some((burst) => Math.abs(burst.onset - onset) < 2 / trial.rate)) return null;
   const split = own.find((burst) => burst.onset < onset && onset < burst.offset);
-  const ceiling = Math.min(trial.stop, ...own.map((burst) => burst.onset).filter((next) => next > onset));
+  const ceiling = Math.min(
+    trial.stop,
+    ...own.map((burst) => burst.onset).filter((next) => next > onset),
+  );
   const offset = split?.offset ?? snap(trial, Math.min(quietAgain(trial, hand, onset), ceiling));
-  return [...bursts.map((burst) => (burst === split ? { ...burst, offset: onset } : burst)), { hand, onset, offset }];
+  return [
+    ...bursts.map((burst) => (burst === split ? { ...burst, offset: onset } : burst)),
+    { hand, onset, offset },
+  ];
 }
 
-const sampleAt = (trial, time) => clamp(Math.round((time - trial.start) * trial.rate), 0, trial.length - 1);
+const sampleAt = (trial, time) =>
+  clamp(Math.round((time - trial.start) * trial.rate), 0, trial.length - 1);
 const timeAt = (trial, sample) => trial.start + sample / trial.rate;
 
 /** Where a hand has next been at rest for 15 ms. */
@@ -76,20 +94,32 @@ function quietAgain(trial, hand, onset) {
 }
 
 /** Running sum of the rectified signal less its straight line: lowest where activity begins. */
-function integratedProfile(trial, hand, from, to) {
+export function integratedProfile(trial, hand, from, to, ceiling = Infinity) {
   const first = sampleAt(trial, from);
-  const rectified = trial.signals[hand].slice(first, sampleAt(trial, to) + 1).map(Math.abs);
+  const rectified = trial.signals[hand]
+    .slice(first, sampleAt(trial, to) + 1)
+    .map((value) => Math.min(Math.abs(value), ceiling));
   const mean = rectified.reduce((sum, value) => sum + value, 0) / rectified.length;
   let sum = 0;
   const values = rectified.map((value) => (sum += value - mean));
   const lowest = values.reduce((best, value, i) => (value < values[best] ? i : best), 0);
-  return { values, start: timeAt(trial, first), lowest: timeAt(trial, first + lowest), depth: -values[lowest] };
+  return {
+    values,
+    start: timeAt(trial, first),
+    lowest: timeAt(trial, first + lowest),
+    depth: -values[lowest],
+  };
 }
 
-export function profileAround(trial, bursts, { hand, onset, offset }) {
+/** Capped, since a burst's large late potentials would draw the profile's lowest point to them. */
+export const rise = (trial, hand, from, to) =>
+  integratedProfile(trial, hand, from, to, 4 * trial.noise[hand]).lowest;
+
+/** The hand, and the span from the rest before a burst to its end. */
+export function around(bursts, { hand, onset, offset }) {
   const before = bursts.filter((other) => other.hand === hand && other.onset < onset);
   const from = Math.max(onset - 0.2, ...before.map((other) => other.offset ?? other.onset));
-  return integratedProfile(trial, hand, from, offset ?? onset + 0.1);
+  return [hand, from, offset ?? onset + 0.1];
 }
 
 /** The start of the strongest unmarked activity before the response, for adding by keyboard. */
@@ -100,11 +130,17 @@ export function strongestUnmarked(trial, bursts) {
     const envelope = trial.envelopes[hand];
     for (let i = sampleAt(trial, 0); i < sampleAt(trial, trial.rt ?? trial.stop); i++) {
       const [time, level] = [timeAt(trial, i), envelope[i] / trial.noise[hand]];
-      const marked = ({ onset, offset }) => time > onset - 0.02 && time < (offset ?? onset + 0.15) + 0.02;
+      const marked = ({ onset, offset }) =>
+        time > onset - 0.02 && time < (offset ?? onset + 0.15) + 0.02;
       if (level > best.level && !own.some(marked)) best = { hand, time, level };
     }
   }
-  const ends = bursts.filter((b) => b.hand === best.hand && b.onset < best.time).map((b) => b.offset ?? b.onset);
+  const ends = bursts
+    .filter((b) => b.hand === best.hand && b.onset < best.time)
+    .map((b) => b.offset ?? b.onset);
   const from = Math.max(best.time - 0.25, 0, ...ends);
-  return { hand: best.hand, time: integratedProfile(trial, best.hand, from, best.time + 0.01).lowest };
+  return {
+    hand: best.hand,
+    time: rise(trial, best.hand, from, best.time + 0.01),
+  };
 }

@@ -19,7 +19,14 @@ const SORTS = {
 export class Overview extends Surface {
   constructor(queue, onOpen) {
     super($("stack"));
-    Object.assign(this, { queue, onOpen, from: -0.4, to: 0.35, rows: [], image: document.createElement("canvas") });
+    Object.assign(this, {
+      queue,
+      onOpen,
+      from: -0.4,
+      to: 0.35,
+      rows: [],
+      image: document.createElement("canvas"),
+    });
     fillSelect($("overview-sort"), labels(SORTS), "mt");
     for (const select of [$("overview-sort"), $("overview-participant")]) {
       select.addEventListener("change", () => this.load($("overview-participant").value));
@@ -27,14 +34,22 @@ export class Overview extends Surface {
     this.canvas.addEventListener("pointermove", (event) => this.point(this.rowAt(event)));
     this.canvas.addEventListener("click", (event) => this.choose(this.rowAt(event)));
     this.canvas.addEventListener("keydown", (event) => this.key(event));
-    this.canvas.addEventListener("wheel", (event) => {
-      event.preventDefault();
-      this.zoom(2 ** (-clamp(event.deltaY, -120, 120) / 200));
-    }, { passive: false });
+    this.canvas.addEventListener(
+      "wheel",
+      (event) => {
+        event.preventDefault();
+        this.zoom(2 ** (-clamp(event.deltaY, -120, 120) / 200));
+      },
+      { passive: false },
+    );
   }
 
   open(row) {
-    fillSelect($("overview-participant"), [...this.queue.tables.keys()].map((name) => [name, name]), row.participant);
+    fillSelect(
+      $("overview-participant"),
+      [...this.queue.tables.keys()].map((name) => [name, name]),
+      row.participant,
+    );
     $("overview").showModal();
     this.load(row.participant, row);
   }
@@ -44,7 +59,8 @@ export class Overview extends Surface {
     this.draw();
     $("overview-row").textContent = "Reading the recording…";
     try {
-      if (this.activity?.participant !== participant) this.activity = await get("overview", { participant });
+      if (this.activity?.participant !== participant)
+        this.activity = await get("overview", { participant });
     } catch ({ message }) {
       $("overview-row").textContent = message;
       return;
@@ -86,20 +102,41 @@ export class Overview extends Surface {
     const pitch = bottom / this.shown;
     this.axis(0, bottom);
     Object.assign(this.pen, { imageSmoothingEnabled: pitch < 1, imageSmoothingQuality: "high" });
-    this.pen.drawImage(this.image, 0, this.first, this.image.width, this.shown, 0, 0, this.width, bottom);
+    this.pen.drawImage(
+      this.image,
+      0,
+      this.first,
+      this.image.width,
+      this.shown,
+      0,
+      0,
+      this.width,
+      bottom,
+    );
     this.upright(this.x(0), 0, bottom, "main");
     this.rows.slice(this.first, this.first + this.shown).forEach((row, i) => {
       const [y, height] = [i * pitch, Math.max(pitch, 1.5)];
       this.upright(this.x(-this.origin(row)), y, height, "aid", { width: 3 });
-      if (row.rt != null) this.upright(this.x(row.rt - this.origin(row)), y, height, "extra", { width: 3 });
+      if (row.rt != null)
+        this.upright(this.x(row.rt - this.origin(row)), y, height, "extra", { width: 3 });
       if (VERDICT_COLOURS[row.verdict]) this.box(0, y, 8, height, VERDICT_COLOURS[row.verdict]);
       if (pitch > 14) this.label(`${row.trial}`, 16, y + pitch / 2, "muted");
     });
-    this.box(0, (this.cursor - this.first) * pitch, this.width, Math.max(pitch, 2), "main", pitch > 6 ? 0.18 : 0.6);
+    this.box(
+      0,
+      (this.cursor - this.first) * pitch,
+      this.width,
+      Math.max(pitch, 2),
+      "main",
+      pitch > 6 ? 0.18 : 0.6,
+    );
   }
 
   rowAt({ offsetY }) {
-    return this.first + clamp(Math.floor((offsetY / (this.height - AXIS)) * this.shown), 0, this.shown - 1);
+    return (
+      this.first +
+      clamp(Math.floor((offsetY / (this.height - AXIS)) * this.shown), 0, this.shown - 1)
+    );
   }
 
   point(index) {
@@ -108,14 +145,20 @@ export class Overview extends Surface {
     this.first = clamp(this.first, this.cursor - this.shown + 1, this.cursor);
     const { trial, pmt, mt, kind, verdict } = this.rows[this.cursor];
     const times = pmt == null ? [] : [`PMT ${milliseconds(pmt)} ms`, `MT ${milliseconds(mt)} ms`];
-    $("overview-row").textContent = [`Trial ${trial}`, CLASSES[kind], ...times, verdict].join(" · ");
+    $("overview-row").textContent = [`Trial ${trial}`, CLASSES[kind], ...times, verdict].join(
+      " · ",
+    );
     this.draw();
   }
 
   zoom(factor) {
     const all = Math.max(this.rows.length, FEWEST_ROWS);
     const shown = clamp(Math.round(this.shown / factor), FEWEST_ROWS, all);
-    this.first = clamp(Math.round(this.cursor - ((this.cursor - this.first) * shown) / this.shown), 0, all - shown);
+    this.first = clamp(
+      Math.round(this.cursor - ((this.cursor - this.first) * shown) / this.shown),
+      0,
+      all - shown,
+    );
     this.shown = shown;
     this.point(this.cursor);
   }
@@ -128,7 +171,14 @@ export class Overview extends Surface {
 
   key(event) {
     const leap = Math.ceil(this.shown / 10);
-    const steps = { ArrowUp: -1, ArrowDown: 1, PageUp: -leap, PageDown: leap, Home: -Infinity, End: Infinity };
+    const steps = {
+      ArrowUp: -1,
+      ArrowDown: 1,
+      PageUp: -leap,
+      PageDown: leap,
+      Home: -Infinity,
+      End: Infinity,
+    };
     const zooms = { "+": 2, "=": 2, "-": 0.5 };
     if (event.key in steps) this.point(this.cursor + steps[event.key]);
     else if (event.key in zooms) this.zoom(zooms[event.key]);

@@ -22,21 +22,36 @@ export function showTrial({ trial, bursts, mark, done, undone, saver }, view, re
   const { verdict, reason, who } = trial.saved;
   const status = saver.waitsFor(trial) ? (saver.failure ? "failed" : "saving") : verdict;
   const by = verdict !== "unreviewed" && who !== reviewer && `by ${who}`;
-  const notes = [reason, by, trial.problem || (verdict === "unreviewed" && trial.onset_problem)].filter(Boolean).join(" · ");
+  const notes = [reason, by, trial.problem || (verdict === "unreviewed" && trial.onset_problem)]
+    .filter(Boolean)
+    .join(" · ");
   write("title", nameOf(trial));
   write("status", VERDICTS[status]);
   $("status").dataset.status = status;
   $("note").title = write("note", notes);
   write("pmt", milliseconds(pmt));
-  write("pmt-was", automatic === pmt ? "" : `automatic ${automatic == null ? "none" : milliseconds(automatic)}`);
+  write(
+    "pmt-was",
+    automatic === pmt ? "" : `automatic ${automatic == null ? "none" : milliseconds(automatic)}`,
+  );
   write("mt", milliseconds(mt));
   write("rt", milliseconds(trial.rt));
   write("class", CLASSES[kind]);
   $("class").dataset.class = kind;
   Object.assign($("doubt"), { value: trial.doubt, title: trial.doubt.toFixed(2) });
-  write("mark", mark ? `${mark.edge === "onset" ? "Onset" : "End"}, ${bursts[mark.index].hand}` : "No burst marked");
+  write(
+    "mark",
+    mark
+      ? `${mark.edge === "onset" ? "Onset" : "End"}, ${bursts[mark.index].hand}`
+      : "No burst marked",
+  );
   $("condition").hidden = !trial.condition;
-  write("condition", Object.entries(trial.condition ?? {}).map((pair) => pair.join(": ")).join(" · "));
+  write(
+    "condition",
+    Object.entries(trial.condition ?? {})
+      .map((pair) => pair.join(": "))
+      .join(" · "),
+  );
   button("undo").disabled = !done.length;
   button("redo").disabled = !undone.length;
   for (const aid of ["threshold", "profile"]) button(aid).ariaPressed = view[aid];
@@ -45,7 +60,9 @@ export function showTrial({ trial, bursts, mark, done, undone, saver }, view, re
 export function showProgress({ rows, at }, session) {
   let reviewed = 0;
   for (const row of rows) reviewed += row.verdict !== "unreviewed";
-  const reading = session.loading ? ` · read ${session.participants.length} of ${session.expected} participants…` : "";
+  const reading = session.loading
+    ? ` · read ${session.participants.length} of ${session.expected} participants…`
+    : "";
   write("count", `${count(reviewed)} of ${count(rows.length)} reviewed${reading}`);
   write("position", `${count(at + 1)} / ${count(rows.length)}`);
   Object.assign($("progress"), { max: rows.length || 1, value: reviewed });

@@ -2,7 +2,7 @@
 
 import { Surface } from "./canvas.js";
 import { clamp, milliseconds } from "./dom.js";
-import { counts, outcome, profileAround } from "./marks.js";
+import { around, counts, integratedProfile, outcome } from "./marks.js";
 
 const AXIS = 24;
 const RULER = 30;
@@ -66,7 +66,9 @@ export class Plot extends Surface {
     const bottom = this.height - AXIS;
     const forces = this.closeup ? [] : Object.entries(trial.forces);
     const forceHeight = forces.length && (bottom - top) * 0.16;
-    const hands = this.closeup ? [bursts[mark?.index]?.hand ?? (trial.response || trial.hands[0])] : trial.hands;
+    const hands = this.closeup
+      ? [bursts[mark?.index]?.hand ?? (trial.response || trial.hands[0])]
+      : trial.hands;
     const height = (bottom - top - forceHeight) / hands.length;
     this.lanes = hands.map((hand, i) => ({ hand, top: top + i * height, height }));
     this.axis(top, bottom);
@@ -78,7 +80,9 @@ export class Plot extends Surface {
     const result = outcome(bursts, trial);
     for (const lane of this.lanes) this.within(lane, () => this.drawLane(lane, result));
     if (forces.length) this.drawForces(forces, { top: bottom - forceHeight, height: forceHeight });
-    for (const time of [0, trial.rt]) if (time != null) this.upright(this.x(time), top - 22, bottom - top + 22, "ink", { alpha: 0.75 });
+    for (const time of [0, trial.rt])
+      if (time != null)
+        this.upright(this.x(time), top - 22, bottom - top + 22, "ink", { alpha: 0.75 });
     if (!this.closeup) this.drawRuler(result);
   }
 
@@ -94,11 +98,15 @@ export class Plot extends Surface {
   drawLane(lane, result) {
     const { trial, bursts, mark } = this.editor;
     const { hand, top, height } = lane;
-    const range = (this.closeup ? 18 * trial.noise[hand] : trial.range) / this.view.gain / this.magnification;
+    const range =
+      (this.closeup ? 18 * trial.noise[hand] : trial.range) / this.view.gain / this.magnification;
     const share = scale(range, this.closeup ? 0 : trial.peak);
     const y = (microvolts) => top + height / 2 - clamp(share(microvolts), -1.5, 1.5) * (height / 2);
-    const own = bursts.map((burst, index) => ({ burst, index })).filter(({ burst }) => burst.hand === hand);
-    const colourOf = (burst) => (burst === result.burst ? "main" : counts(burst, trial.rt) ? "extra" : "muted");
+    const own = bursts
+      .map((burst, index) => ({ burst, index }))
+      .filter(({ burst }) => burst.hand === hand);
+    const colourOf = (burst) =>
+      burst === result.burst ? "main" : counts(burst, trial.rt) ? "extra" : "muted";
 
     for (const level of this.levels(lane, y)) {
       for (const side of [level, -level]) this.box(0, Math.round(y(side)), this.width, 1, "grid");
@@ -114,26 +122,44 @@ export class Plot extends Surface {
       if (other !== hand || kept) continue;
       this.upright(this.x(onset), top, height, "muted", { dashed: true });
       const side = this.editor.time > onset ? -1 : 1;
-      this.label("auto", this.x(onset) + 8 * side, top + height - 12, "muted", { align: side > 0 ? "left" : "right", backing: "card" });
+      this.label("auto", this.x(onset) + 8 * side, top + height - 12, "muted", {
+        align: side > 0 ? "left" : "right",
+        backing: "card",
+      });
     }
     this.curve(trial.signals[hand], trial.start, y, "trace", this.closeup ? 1.3 : 1);
     if (this.view.threshold) {
       this.curve(trial.envelopes[hand], trial.start, y, "aid", 1.8);
       this.curve(trial.thresholds[hand], trial.start, y, "aid", 1.2, [6, 4]);
-      if (!this.closeup) this.label("— envelope   - - threshold", this.width - 12, top + 17, "aid", { align: "right", backing: "card" });
+      if (!this.closeup)
+        this.label("— envelope   - - threshold", this.width - 12, top + 17, "aid", {
+          align: "right",
+          backing: "card",
+        });
     }
     if (this.view.profile && bursts[mark?.index]?.hand === hand) this.drawProfile(lane);
     if (!this.closeup) {
       const text = hand === trial.response ? `${hand} · responded` : hand;
-      this.label(text, 14, top + 17, hand === trial.response ? "ink" : "muted", { bold: true, backing: "card" });
+      this.label(text, 14, top + 17, hand === trial.response ? "ink" : "muted", {
+        bold: true,
+        backing: "card",
+      });
     }
     for (const { burst, index } of own) {
       for (const edge of ["offset", "onset"]) {
         if (burst[edge] == null) continue;
         const chosen = mark?.index === index && mark.edge === edge;
         const [x, colour] = [this.x(burst[edge]), colourOf(burst)];
-        this.upright(x, top, height, colour, { width: chosen ? 2 : 1, alpha: chosen || edge === "onset" ? 1 : 0.35 });
-        if (chosen) this.label(milliseconds(burst[edge]), x, top + 15, "on-accent", { align: "center", bold: true, backing: colour });
+        this.upright(x, top, height, colour, {
+          width: chosen ? 2 : 1,
+          alpha: chosen || edge === "onset" ? 1 : 0.35,
+        });
+        if (chosen)
+          this.label(milliseconds(burst[edge]), x, top + 15, "on-accent", {
+            align: "center",
+            bold: true,
+            backing: colour,
+          });
         else if (edge === "onset") this.box(Math.round(x - 0.5) - 3, top + 8, 7, 13, colour);
       }
     }
@@ -166,18 +192,28 @@ export class Plot extends Surface {
 
   drawProfile({ top, height }) {
     const { trial, bursts, mark } = this.editor;
-    const { values, start, lowest, depth } = profileAround(trial, bursts, bursts[mark.index]);
+    const { values, start, lowest, depth } = integratedProfile(
+      trial,
+      ...around(bursts, bursts[mark.index]),
+    );
     const y = (value) => top + height * (0.12 - (0.76 * value) / (depth || 1));
     this.curve(values, start, y, "good", 1.8);
-    if (!this.closeup) this.label("integrated profile", this.width - 12, top + 37, "good", { align: "right", backing: "card" });
+    if (!this.closeup)
+      this.label("integrated profile", this.width - 12, top + 37, "good", {
+        align: "right",
+        backing: "card",
+      });
     this.upright(this.x(lowest), y(-depth) - 7, 14, "good", { width: 3 });
   }
 
   /** Rounder values come first, and keep their place where labels would crowd. */
   levels({ top }, y) {
     const levels = [0];
-    for (const level of [1, 3].flatMap((step) => [1, 10, 100, 1e3, 1e4].map((power) => step * power))) {
-      if (y(level) > top + 9 && levels.every((other) => Math.abs(y(other) - y(level)) > 36)) levels.push(level);
+    for (const level of [1, 3].flatMap((step) =>
+      [1, 10, 100, 1e3, 1e4].map((power) => step * power),
+    )) {
+      if (y(level) > top + 9 && levels.every((other) => Math.abs(y(other) - y(level)) > 36))
+        levels.push(level);
     }
     return levels.slice(1);
   }
@@ -198,10 +234,18 @@ export class Plot extends Surface {
     this.label("stimulus", this.x(0) - 7, y, "ink", { align: "right" });
     if (rt != null) this.label("response", this.x(rt) + 7, y, "ink");
     if (pmt == null) return;
-    for (const [name, from, to, colour] of [["PMT", 0, pmt, "muted"], ["MT", pmt, rt, "main"]]) {
+    for (const [name, from, to, colour] of [
+      ["PMT", 0, pmt, "muted"],
+      ["MT", pmt, rt, "main"],
+    ]) {
       const [left, right] = [this.x(from), this.x(to)];
       this.box(left + 2, y - 1, right - left - 4, 2, colour);
-      if (right - left > 44) this.label(name, (left + right) / 2, y, colour, { align: "center", bold: true, backing: "card" });
+      if (right - left > 44)
+        this.label(name, (left + right) / 2, y, colour, {
+          align: "center",
+          bold: true,
+          backing: "card",
+        });
     }
   }
 
@@ -212,8 +256,12 @@ export class Plot extends Surface {
     let nearest = REACH;
     this.editor.bursts.forEach((burst, index) => {
       if (burst.hand !== hand) return;
-      if (burst.onset < place.time && place.time < burst.offset) place.inside = { index, edge: "onset" };
-      for (const [edge, handicap] of [["onset", 0], ["offset", 2]]) {
+      if (burst.onset < place.time && place.time < burst.offset)
+        place.inside = { index, edge: "onset" };
+      for (const [edge, handicap] of [
+        ["onset", 0],
+        ["offset", 2],
+      ]) {
         const distance = Math.abs(this.x(burst[edge] ?? Infinity) - x) + handicap;
         if (distance < nearest) [nearest, place.mark] = [distance, { index, edge }];
       }
@@ -236,7 +284,10 @@ export class Plot extends Surface {
     if (!drag) {
       this.pointer = { offsetX: event.offsetX };
       this.canvas.style.cursor = this.place(event).mark ? "ew-resize" : "crosshair";
-    } else if (drag.trial === editor.trial && (drag.begun ||= Math.abs(event.offsetX - drag.x) > 2)) {
+    } else if (
+      drag.trial === editor.trial &&
+      (drag.begun ||= Math.abs(event.offsetX - drag.x) > 2)
+    ) {
       if (drag.mark) editor.preview(this.time(event.offsetX) + drag.grip);
       else this.pan(drag.time - this.time(event.offsetX));
     }

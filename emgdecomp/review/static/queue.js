@@ -10,7 +10,12 @@ export const FILTERS = {
   corrected: verdict("Corrected", "corrected"),
   rejected: verdict("Rejected", "rejected"),
   others: { label: "Marked by others", keeps: (row) => row.others },
-  ...Object.fromEntries(Object.entries(CLASSES).map(([kind, label]) => [kind, { label, keeps: (row) => row.kind === kind }])),
+  ...Object.fromEntries(
+    Object.entries(CLASSES).map(([kind, label]) => [
+      kind,
+      { label, keeps: (row) => row.kind === kind },
+    ]),
+  ),
 };
 
 const RANKS = ["missing", "crossed", "repeated", "single", "unanswered", "faulty"];
@@ -19,7 +24,10 @@ export const ORDERS = {
   doubt: { label: "Most doubtful first", rank: (row) => -row.doubt },
   recorded: { label: "In order", rank: () => 0 },
   shuffled: { label: "Shuffled", rank: (row) => row.lot },
-  participant: { label: "By participant, doubtful first", rank: (row) => 2 * row.place - row.doubt },
+  participant: {
+    label: "By participant, doubtful first",
+    rank: (row) => 2 * row.place - row.doubt,
+  },
   class: { label: "By class", rank: (row) => 2 * RANKS.indexOf(row.kind) - row.doubt },
 };
 
@@ -66,7 +74,10 @@ export class Queue {
       const { trial } = brief;
       const row = table.get(trial) ?? { participant, place, lot: lot(place, trial), ...brief };
       row.others = markedByOthers.has(trial);
-      table.set(trial, judge(row, decided[trial] ?? { verdict: "unreviewed", bursts: automatic.get(trial) ?? [] }));
+      table.set(
+        trial,
+        judge(row, decided[trial] ?? { verdict: "unreviewed", bursts: automatic.get(trial) ?? [] }),
+      );
     }
     this.tables.set(participant, table);
   }
@@ -99,6 +110,8 @@ export class Queue {
 
   nextUnreviewed(from = this.at + 1) {
     const waiting = (row) => row.verdict === "unreviewed";
-    return this.rows.slice(from).find(waiting) ?? this.rows.slice(0, Math.max(from - 1, 0)).find(waiting);
+    return (
+      this.rows.slice(from).find(waiting) ?? this.rows.slice(0, Math.max(from - 1, 0)).find(waiting)
+    );
   }
 }

@@ -4,7 +4,10 @@ import { put } from "./api.js";
 
 const RETRY_MS = 3000;
 
-const newId = () => [...crypto.getRandomValues(new Uint8Array(6))].map((b) => b.toString(16).padStart(2, "0")).join("");
+const newId = () =>
+  [...crypto.getRandomValues(new Uint8Array(6))]
+    .map((b) => b.toString(16).padStart(2, "0"))
+    .join("");
 
 export class Saver {
   /** A trial's `saved` is the state that the server confirmed; its `state` is the one on screen. */
@@ -20,7 +23,8 @@ export class Saver {
   save(trial, action) {
     const last = this.jobs.at(-1);
     // A held key outruns the disk; only the nudge that it ends on matters.
-    if (action === "nudge" && last?.action === action && last.trial === trial && !last.sent) this.jobs.pop();
+    if (action === "nudge" && last?.action === action && last.trial === trial && !last.sent)
+      this.jobs.pop();
     this.jobs.push({ trial, action, state: trial.state, id: newId() });
     this.send();
   }
@@ -40,7 +44,11 @@ export class Saver {
     job.sent = true;
     try {
       // The id makes a repeat harmless when the edit was stored but the answer got lost.
-      const address = { participant: trial.participant, trial: trial.trial, base: trial.saved.revision };
+      const address = {
+        participant: trial.participant,
+        trial: trial.trial,
+        base: trial.saved.revision,
+      };
       trial.saved = await put("trial", { ...address, id, action, status, reason, bursts });
     } catch ({ message, status: code, body }) {
       this.failure = { trial, message, theirs: code === 409 ? body.state : null };
