@@ -26,7 +26,7 @@ def values(fitted, parameter, method="dstarm"):
 def test_the_papers_simulation_is_recovered_whatever_the_shape(shape):
     trials = data.paper_trials(shape, 40_000, np.random.default_rng(0))
     fitted = fit(trials, data.PAPER_MODEL, traditional=["qml", *["ml"] * (shape == "uniform")])
-    assert fitted.converged
+    assert fitted.converged and all("sz" in text for text in fitted.info["cautions"])
     assert values(fitted, "a") == pytest.approx(0.8, rel=0.02)
     assert values(fitted, "v") == pytest.approx(data.PAPER_DRIFTS, rel=0.05, abs=0.05)
     assert values(fitted, "t") == pytest.approx(data.nondecision_mean(shape), abs=0.005)
@@ -131,13 +131,22 @@ def test_task_switching_design_gives_each_transition_a_model():
     a = np.repeat([0.9, 1.2, 1.6], 3000)
     fitted = fit(simulate(design, 1.5, a, 0.5, 0.3, rng), shipped("dstarm-task-switching"))
     assert values(fitted, "a") == pytest.approx([0.9, 1.2, 1.6], rel=0.2)
+    assert "barely identifies a" in fitted.info["cautions"][0]
 
 
 def test_weak_identification_is_reported():
     rng = np.random.default_rng(8)
-    trials = simulate(pd.DataFrame(index=range(300)), 1.5, 0.8, 0.5, rng.uniform(0, 1, 300), rng)
+    design = pd.DataFrame({"participant": np.repeat(["1", "2", "3"], 300)})
+    trials = simulate(design, 1.5, 0.5, 0.5, rng.uniform(0.1, 1, 900), rng).assign(**design)
     model = {"kind": "dstarm", "formulas": {"v": "1", "a": "1", "sv": 0.8}}
     assert any("only weakly" in text for text in fit(trials, model, resamples=39).info["cautions"])
+
+
+def test_a_boundary_that_noise_has_inflated_is_reported():
+    trials = data.paper_trials("bimodal", 300, np.random.default_rng(0), a=0.4)
+    fitted = fit(trials, data.PAPER_MODEL)
+    assert values(fitted, "a") > 0.6
+    assert "No non-decision density reproduces" in fitted.info["cautions"][0]
 
 
 def shipped(name):

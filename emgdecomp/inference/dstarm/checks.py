@@ -14,25 +14,9 @@ MAX_TIME = 60
 MAX_CONDITIONS = 200
 MAX_GROUP_CELLS = 200
 MIN_GROUP_TRIALS = 20
-TABLE_COLUMNS = frozenset(
-    [
-        "time",
-        "density",
-        "low",
-        "high",
-        "moment",
-        "estimate",
-        "interval",
-        "method",
-        "probability",
-        "observed",
-        "fitted",
-        "n",
-        "share_observed",
-        "share_fitted",
-        "source",
-        "measure",
-    ]
+TABLE_COLUMNS = (
+    *("time", "density", "low", "high", "interval", "moment", "measure", "source"),
+    *("method", "estimate", "n", "probability", "observed", "fitted", "misfit"),
 )
 
 

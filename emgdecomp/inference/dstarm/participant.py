@@ -62,7 +62,8 @@ def fit_participant(layout: Layout, model: DstarmModel, seed: int) -> Estimates:
 
     best = from_starts(objective)
     decision, density = _densities(problem, problem.observed, best.vector, None)
-    optima, traditional = {"dstarm": best}, {}
+    optima = {"dstarm": best}
+    traditional: dict[str, dict[str, Floats]] = {}
     vectors, densities, failed = [best.vector], [density], 0
     motor = _MotorTimes(layout)
     motor_histograms = [motor.histograms(np.ones(len(layout.times)))]
