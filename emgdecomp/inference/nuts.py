@@ -21,6 +21,10 @@ type Vector = NDArray[np.float64]
 
 STATISTICS = ("diverging", "energy", "n_steps", "step_size", "depth", "logp")
 STRICTER_TARGETS = (0.95, 0.99)
+SHORT_PATH = 2.2
+"""A path of this length crosses a standard normal; waiting for a U-turn would double the cost."""
+LONGEST_STEP = 0.95
+"""nutpie takes no step at all where one step is as long as the path."""
 
 
 @dataclass(frozen=True)
@@ -50,20 +54,24 @@ class Samples:
 def sample(
     target: Target, settings: SamplerSettings, seed: int, threads: int, label: str
 ) -> Samples:
-    """The draws depend on the seed, and not on the number of threads."""
+    """The draws depend on the seed, and not on the number of threads.
+
+    The integrator follows a standard normal exactly and steps only through what is left of the
+    density, which allows steps twice as long as the leapfrog's.
+    """
     rng = np.random.default_rng(seed)
     stricter = [rate for rate in STRICTER_TARGETS if rate > settings.target_accept]
-    accept = settings.target_accept
+    tuning = {"target_accept": settings.target_accept, "target_integration_time": SHORT_PATH}
     starts = rng.standard_normal((settings.chains, target.size))
     kept: dict[str, NDArray[Any]] = {}
     draws = min(settings.draws, settings.max_draws)
     while True:
         seeds = rng.integers(1, 2**31, settings.chains)
-        new = _run_chains(target, starts, seeds, settings.tune, draws, accept, threads, label)
+        new = _run_chains(target, starts, seeds, settings.tune, draws, tuning, threads, label)
         starts = new.pop("position")[:, -1]
         if new["diverging"].any() and stricter:
             # Steps were too long for some region, so no draw so far can be trusted.
-            accept, kept = stricter.pop(0), {}
+            tuning, kept = {"target_accept": stricter.pop(0)}, {}
             draws = min(settings.draws, settings.max_draws)
             continue
         kept = {name: np.hstack([kept[name], x]) if kept else x for name, x in new.items()}
@@ -71,10 +79,14 @@ def sample(
         total = kept["values"].shape[1]
         if info["converged"] or info["divergences"] or total >= settings.max_draws:
             break
+        if info["min_ess_bulk"] < 0.1 * settings.chains * total:
+            tuning.pop("target_integration_time", None)
         draws = min(max(settings.draws, total // 2), settings.max_draws - total)
     statistics = xr.Dataset({name: (("chain", "draw"), kept[name]) for name in STATISTICS})
     used = {"chains": settings.chains, "draws": total, "tune": settings.tune}
-    return Samples(kept["values"], statistics, info | used | {"target_accept": accept})
+    return Samples(
+        kept["values"], statistics, info | used | {"target_accept": tuning["target_accept"]}
+    )
 
 
 def _run_chains(
@@ -83,7 +95,7 @@ def _run_chains(
     seeds: NDArray[np.int64],
     tune: int,
     draws: int,
-    accept: float,
+    tuning: Mapping[str, float],
     threads: int,
     label: str,
 ) -> dict[str, NDArray[Any]]:
@@ -121,7 +133,9 @@ def _run_chains(
             tune=tune,
             chains=1,
             seed=int(seeds[chain]),
-            target_accept=accept,
+            **tuning,
+            exact_normal_trajectory=True,
+            max_step_size=LONGEST_STEP,
             save_warmup=False,
             progress_bar=False,
         )

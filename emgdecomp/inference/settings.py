@@ -15,15 +15,15 @@ MIN_ESS = 400
 class SamplerSettings(Settings):
     """Sampling goes on until the fit has converged or `max_draws` is reached."""
 
-    chains: int = Field(4, ge=2, le=64)
+    chains: int = Field(default=4, ge=2, le=64)
     """Number of Markov chains."""
-    tune: int = Field(150, ge=50, le=100_000)
+    tune: int = Field(default=100, ge=50, le=100_000)
     """Warm-up draws of each chain."""
-    draws: int = Field(500, ge=20, le=100_000)
+    draws: int = Field(default=700, ge=20, le=100_000)
     """Draws of each chain before convergence is first checked."""
-    max_draws: int = Field(4000, ge=20, le=100_000)
+    max_draws: int = Field(default=6000, ge=20, le=100_000)
     """The most draws that a chain may keep."""
-    target_accept: float = Field(0.8, gt=0.5, lt=1)
+    target_accept: float = Field(default=0.8, gt=0.5, lt=1)
     """NUTS's acceptance rate. After a divergence, sampling starts again with a higher one."""
 
 

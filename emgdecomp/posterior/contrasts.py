@@ -71,11 +71,17 @@ def _pairs(design: Design, factor: str) -> list[tuple[str, str]]:
 
 
 def _shares(cells: pd.DataFrame, trials: pd.DataFrame) -> pd.DataFrame:
-    """Levels count alike in an average, except those of a participant's own choosing."""
+    """The weight of each cell's levels in an average over their factors.
+
+    Levels that the experimenter sets count alike, and those that participants choose count by how
+    often they occur. Errors do not count, since their number depends on the other factors.
+    """
     shares = pd.DataFrame(1.0, index=cells.index, columns=cells.columns)
     for name in cells:
         if is_chosen_by_participant(name):
             shares[name] = cells[name].map(as_text(trials[name]).value_counts(normalize=True))
+    if "correct" in cells:
+        shares["correct"] = (cells.correct == "true").astype(float)
     return shares
 
 
@@ -92,5 +98,6 @@ def _weights(
     stratum = cells.groupby(rest).ngroup().to_numpy() if rest else np.zeros(len(cells), int)
     corners = 2 ** len(contrast.pairs)
     complete = np.bincount(stratum, np.abs(signs))[stratum] == corners
-    weights = signs * complete * shares[rest].to_numpy(float).prod(axis=1)
+    averaged = [name for name in rest if name not in contrast.within]
+    weights = signs * complete * shares[averaged].to_numpy(float).prod(axis=1)
     return weights * corners / np.abs(weights).sum() if weights.any() else None

@@ -25,15 +25,17 @@ def approximate(posterior: LogDensity, hierarchy: Hierarchy, start: Point) -> Tr
         cross=np.zeros((*start.own.shape, len(start.shared))),
         own=_diagonal(own_precision / FIRST_STEP**2),
     )
-    transport = Transport(hierarchy, start, narrow, np.full(len(start.spreads), 0.4))
+    transport = Transport(hierarchy, start, narrow)
     if not math.isfinite(transport.log_density(posterior, np.zeros(hierarchy.size))[0]):
         raise InputError(
             "Some trials are impossible under this model's fixed values and priors. Free t, or "
             'allow contaminants with outliers = "estimate".'
         )
-    for finished in range(MAX_ROUNDS):
+    gains = [math.inf]
+    for _ in range(MAX_ROUNDS):
         transport, gain = _climb(posterior, _measure(posterior, transport))
-        if gain < 1 and finished >= 2:
+        gains.append(gain)
+        if sum(gains[-2:]) < 1:
             break
     return _measure(posterior, transport)
 
@@ -50,10 +52,10 @@ def _climb(posterior: LogDensity, transport: Transport) -> tuple[Transport, floa
 
     # The limits keep each round where its curvature still means something.
     n_spreads = len(transport.hierarchy.spreads)
-    limits = [(-3.0, 3.0)] * n_spreads + [(-200.0, 200.0)] * (len(origin) - n_spreads)
+    limits = [(-5.0, 5.0)] * n_spreads + [(-200.0, 200.0)] * (len(origin) - n_spreads)
     best = minimize(loss, origin, jac=True, bounds=limits, options={"maxiter": 25, "gtol": 0.02})
     centre = transport.locate(best.x)[0]
-    moved = Transport(transport.hierarchy, centre, transport.curvature, transport.spread_scale)
+    moved = Transport(transport.hierarchy, centre, transport.curvature)
     return moved, first - best.fun
 
 
@@ -106,7 +108,7 @@ def _measure(posterior: LogDensity, transport: Transport) -> Transport:
     own = _at_least(own - _diagonal(own_precision), WEAKEST_DATA * own_precision)
     explained = np.tensordot(cross, np.linalg.solve(own, cross), ((0, 1), (0, 1)))
     shared = explained + _at_least(shared - np.diag(shared_precision) - explained, h.widest**-2.0)
-    return Transport(h, transport.centre, Curvature(shared, cross, own), transport.spread_scale)
+    return Transport(h, transport.centre, Curvature(shared, cross, own))
 
 
 def _diagonal(values: Array) -> Array:

@@ -21,6 +21,7 @@ from emgdecomp.inference.ddm.wall import find_wall
 from emgdecomp.inference.design import build_designs
 from emgdecomp.inference.nuts import Target, sample
 from emgdecomp.inference.result import Fit
+from emgdecomp.inference.warp import fit_warp
 
 
 def fit(trials: pd.DataFrame, model: DdmModel, outcome: str, seed: int, compute: Compute) -> Fit:
@@ -52,16 +53,19 @@ def sampling_target(
     wall = find_wall(likelihood, layout, trials)
     if wall:
         posterior = wall.hide(posterior)
+    hierarchy, start = describe_hierarchy(layout, trials, outcome)
     with threadpool_limits(1), np.errstate(all="ignore"):
-        transport = approximate(posterior, *describe_hierarchy(layout, trials, outcome))
+        transport = approximate(posterior, hierarchy, start)
+        transported = partial(transport.log_density, posterior)
+        warp = fit_warp(transported, layout.size, hierarchy.skewed)
 
     def expand(coordinates: Array) -> Array:
-        unknowns = transport.locate(coordinates)[1]
+        unknowns = transport.locate(warp.apply(coordinates))[1]
         return wall.move(unknowns) if wall else unknowns
 
     return Target(
         size=layout.size,
-        logp_and_gradient=partial(transport.log_density, posterior),
+        logp_and_gradient=partial(warp.log_density, transported),
         expand=expand,
         population=lambda values: {name: values[..., i] for i, name in enumerate(layout.names)},
     )

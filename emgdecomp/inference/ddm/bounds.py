@@ -7,15 +7,15 @@ import numpy as np
 from scipy.optimize import brentq
 
 from emgdecomp.inference.ddm.regression import Array
-from emgdecomp.wfpt.elementary import compiled
+from emgdecomp.wfpt.elementary import compiled, inlined
 
 
 @dataclass(frozen=True)
 class Bounds:
-    """Exponential within about `scale` of a bound, and linear beyond.
+    """Linear, but within about `scale` of a bound its slope dies away as a normal tail does.
 
     A logarithm would also bend a posterior that lies far from its bound, and would give one that
-    touches it a stiff shoulder, which makes NUTS diverge.
+    touches it a long tail and a stiff shoulder, which make NUTS slow and divergent.
     """
 
     low: Array
@@ -32,8 +32,23 @@ class Bounds:
 
         free = values.copy()
         for i in np.flatnonzero(np.isfinite(self.low)):
-            free[i] = brentq(miss, -50, 50 + (values[i] - self.low[i]) / self.scale[i], args=(i,))
+            free[i] = brentq(miss, -29, 50 + (values[i] - self.low[i]) / self.scale[i], args=(i,))
         return free
+
+
+@inlined
+def _bell(x: float) -> float:
+    return math.exp(-0.5 * x * x) / math.sqrt(2 * math.pi)
+
+
+@inlined
+def _below(x: float) -> float:
+    return 0.5 * math.erfc(-x / math.sqrt(2))
+
+
+@inlined
+def _ramp(x: float) -> float:
+    return _bell(x) + x * _below(x) if x > -30 else 0.0
 
 
 @compiled
@@ -43,8 +58,7 @@ def _apply(free: Array, low: Array, high: Array, scale: Array) -> tuple[Array, A
         values[i], slopes[i], bends[i] = x, 1.0, 0.0
         if low[i] > -math.inf:
             width = (high[i] - low[i]) / scale[i]
-            rising, falling = 1 / (1 + math.exp(-x)), 1 / (1 + math.exp(x - width))
-            values[i] = low[i] + scale[i] * (np.logaddexp(0, x) - np.logaddexp(0, x - width))
-            slopes[i] = scale[i] * rising * falling * -math.expm1(-width)
-            bends[i] = falling - rising
+            slope = _below(min(x, width - x)) - _below(min(x, width - x) - width)
+            values[i] = low[i] + scale[i] * (_ramp(x) - _ramp(x - width))
+            slopes[i], bends[i] = scale[i] * slope, (_bell(x) - _bell(x - width)) / slope
     return values, slopes, bends

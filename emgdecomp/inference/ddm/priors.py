@@ -78,12 +78,12 @@ def population_priors(design: Design, given: ParameterPriors) -> list[Prior]:
         default = level if is_level else Prior("Normal", (0.0, _rounded(sd)))
         priors.append(Prior.parse(text) if text else default)
     lowest, highest = min(p.support[0] for p in priors), max(p.support[1] for p in priors)
-    if link_of(design) == "identity" and design.parameter not in ("v", "a", "t"):
-        if lowest < 0 or (design.parameter == "outliers" and highest > 1):
-            raise InputError(
-                f"[priors.{design.parameter}] allows values that {design.parameter} cannot take. "
-                f"Use a prior like its default, {defaults.level}."
-            )
+    is_bounded = link_of(design) == "identity" and design.parameter not in ("v", "a", "t")
+    if is_bounded and (lowest < 0 or (design.parameter == "outliers" and highest > 1)):
+        raise InputError(
+            f"[priors.{design.parameter}] allows values that {design.parameter} cannot take. "
+            f"Use a prior like its default, {defaults.level}."
+        )
     return priors
 
 

@@ -13,6 +13,8 @@ from emgdecomp.inference.result import LINKS
 
 # Near 0, the density depends on these through their squares.
 VARIABILITIES = ("sv", "sz", "st")
+SPREAD_SCALE = 6
+"""Spreads are sampled on a nearly logarithmic scale up to this many times their usual size."""
 
 
 def describe_hierarchy(
@@ -20,7 +22,7 @@ def describe_hierarchy(
 ) -> tuple[Hierarchy, Point]:
     n = len(layout.priors)
     value, scale, power = np.zeros(layout.size), np.ones(layout.size), np.ones(layout.size)
-    owner = np.full(layout.size, -1)
+    owner, is_skewed = np.full(layout.size, -1), np.zeros(layout.size, bool)
     participants = pd.Index(trials.participant.unique())
     guesses = _guesses(trials, outcome)
     for name, design in layout.designs.items():
@@ -28,6 +30,7 @@ def describe_hierarchy(
         value[at] = LINKS[link](guesses[name]) * design.population.is_level
         scale[at] = usual / column_ranges(design.population)
         power[at] = 2 if name in VARIABILITIES and link == "identity" else 1
+        is_skewed[at] = name in (*VARIABILITIES, "outliers") or not design.groups
         for group in design.groups:
             at = layout.positions[f"{group.name}_sd"]
             value[at] = usual / column_ranges(group.matrix)
@@ -62,6 +65,7 @@ def describe_hierarchy(
         shared_bounds=Bounds(low[shared], high[shared], scale[shared]),
         power=power[shared],
         widest=widest[shared],
+        skewed=np.flatnonzero(np.append(np.ones(len(spreads), bool), is_skewed[shared])),
     )
     start = Point(
         hierarchy.spread_bounds.invert(value[spreads]),
@@ -69,9 +73,6 @@ def describe_hierarchy(
         np.zeros(own.shape),
     )
     return hierarchy, start
-
-
-SPREAD_SCALE = 3
 
 
 def _guesses(trials: pd.DataFrame, outcome: str) -> dict[str, float]:

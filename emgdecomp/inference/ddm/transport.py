@@ -18,6 +18,9 @@ from emgdecomp.inference.ddm.regression import Array
 from emgdecomp.inference.pymc_target import LogDensity
 from emgdecomp.wfpt.elementary import compiled
 
+SPREAD_UNIT = 0.15
+"""About the posterior sd of a spread, before its bounds."""
+
 
 @dataclass(frozen=True)
 class Hierarchy:
@@ -36,6 +39,8 @@ class Hierarchy:
     """The power of each shared unknown that the others respond to about linearly."""
     widest: Array
     """A standard deviation that no shared unknown's posterior exceeds, before its bounds."""
+    skewed: Index
+    """The coordinates whose posterior may be far from symmetric."""
 
     @property
     def size(self) -> int:
@@ -91,11 +96,8 @@ class Factors:
 class Transport:
     """With all coordinates at 0, it gives `centre`."""
 
-    def __init__(
-        self, hierarchy: Hierarchy, centre: Point, curvature: Curvature, spread_scale: Array
-    ) -> None:
+    def __init__(self, hierarchy: Hierarchy, centre: Point, curvature: Curvature) -> None:
         self.hierarchy, self.centre, self.curvature = hierarchy, centre, curvature
-        self.spread_scale = spread_scale
         self._present = hierarchy.own >= 0
         self._order = np.concatenate(
             [hierarchy.spreads, hierarchy.shared, hierarchy.own[self._present]]
@@ -111,7 +113,7 @@ class Transport:
 
     def factorise(self, coordinates: Array) -> Factors:
         h = self.hierarchy
-        free = self.centre.spreads + self.spread_scale * coordinates[: len(h.spreads)]
+        free = self.centre.spreads + SPREAD_UNIT * coordinates[: len(h.spreads)]
         spreads, slopes, bends = h.spread_bounds.apply(free)
         shared_precision, own_precision = h.precisions(spreads)
         own_whitener, own_volume = _whiten(self.curvature.own, own_precision)
@@ -131,7 +133,7 @@ class Transport:
         spreads, shared, own = self.hierarchy.split(coordinates)
         f = self.factorise(coordinates)
         free, (values, _, _), _, effects = self._forward(f, shared, own)
-        point = Point(self.centre.spreads + self.spread_scale * spreads, free, effects)
+        point = Point(self.centre.spreads + SPREAD_UNIT * spreads, free, effects)
         return point, self._unknowns(f.spreads, values, effects)
 
     def log_density(
@@ -171,7 +173,7 @@ class Transport:
         ).ravel()
         by_precision += np.bincount(h.own_spread.ravel(), moved_pull, len(by_precision))
         by_spreads = by_spreads - 2 * by_precision[:-1] / f.spreads**3
-        by_spreads = (by_spreads * f.slopes + f.bends) * self.spread_scale
+        by_spreads = (by_spreads * f.slopes + f.bends) * SPREAD_UNIT
         return logp, np.concatenate([by_spreads, by_shared, by_own[self._present]])
 
     def _forward(
