@@ -34,9 +34,8 @@ const saver = new Saver({
     trials.keep(queue.confirm(trial), Promise.resolve(trial));
   },
   onChange() {
-    if (editor.trial && editor.time == null) editor.selectMain();
     showProgress(queue, session);
-    render();
+    describe();
   },
 });
 const trials = new Trials(saver);
@@ -45,9 +44,14 @@ const plot = new Plot($("plot"), editor, view, { closeup: false });
 const closeup = new Plot($("closeup"), editor, view, { closeup: true });
 const overview = new Overview(queue, go);
 
+function describe() {
+  showSaving(saver);
+  if (editor.trial) showTrial(editor, view, session.reviewer);
+}
+
 let centredOn;
 function render() {
-  showSaving(saver);
+  describe();
   if (!editor.trial) return;
   // The close-up holds still under a mark that is being moved, until the mark nears its edge.
   const time = editor.time ?? (editor.trial.rt ?? 0.5) - 0.1;
@@ -56,7 +60,6 @@ function render() {
   if (!closeup.drag && (plot.drag || strayed || centredOn !== editor.mark))
     closeup.show(time - half, time + half);
   centredOn = editor.mark;
-  showTrial(editor, view, session.reviewer);
   plot.draw();
   closeup.draw();
 }
@@ -94,10 +97,14 @@ async function go(row) {
   editor.open(trial);
   fit();
   render();
-  for (const step of AHEAD)
-    if (queue.rows[queue.at + step]) trials.fetch(queue.rows[queue.at + step]);
+  // After the frame is drawn: on a small computer the server would slow it down.
+  requestAnimationFrame(() => setTimeout(fetchAhead));
   remember();
   return true;
+}
+
+function fetchAhead() {
+  for (const row of AHEAD.map((step) => queue.rows[queue.at + step])) if (row) trials.fetch(row);
 }
 
 let rememberTimer;
@@ -248,6 +255,8 @@ $("unblind").addEventListener("close", ({ target }) => target.returnValue && set
 $("trouble-insist").addEventListener("click", () => saver.insist());
 $("trouble-yield").addEventListener("click", () => {
   saver.abandon();
+  if (editor.trial) editor.open(editor.trial);
+  render();
   catchUp();
 });
 
