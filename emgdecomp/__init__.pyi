@@ -1,8 +1,8 @@
 from . import wfpt as wfpt
 from .errors import InputError as InputError
+from .pipeline.comparisons import compare as compare
 from .pipeline.decompose import decompose as decompose
 from .pipeline.demo import demo as demo
-from .pipeline.fits import compare as compare
 from .pipeline.fits import fit as fit
 from .pipeline.run import locate as locate
 from .pipeline.run import run as run

@@ -4,12 +4,17 @@ Nothing heavy is imported until a command runs, so that `--help` answers at once
 """
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
+import lazy_loader
 from cyclopts import App, Parameter
 
 import emgdecomp
-from emgdecomp.cli import show
+
+if TYPE_CHECKING:
+    from emgdecomp.cli import show
+else:
+    show = lazy_loader.load("emgdecomp.cli.show", suppress_warning=True)
 
 app = App(
     name="emgdecomp",
@@ -139,6 +144,7 @@ def fit(
     """
     fitted = emgdecomp.fit(table, model, out, outcome=outcome, seed=seed, jobs=jobs)
     show.fit(out)
+    show.unconverged([out])
     show.line(f"The fit is in {out}")
     return 0 if fitted.converged else MARKED
 
@@ -152,8 +158,9 @@ def compare(fit: list[Path], /, *, out: Path) -> int:
         out: The folder to write the table to.
     """
     compared = emgdecomp.compare(fit, out)
-    show.comparison(compared.table, compared.note)
-    show.line(f"The table is in {out}")
+    show.comparison(compared.table, compared.note, fit)
+    show.unconverged(fit)
+    show.line(f"The whole table is {out / 'comparison.csv'}")
     return 0 if compared.table["converged"].all() else MARKED
 
 

@@ -21,6 +21,8 @@ class PlannedFit:
     """The member of a set of models; empty for a plain model file."""
     outcome: str
     model: Model
+    source: str
+    """Where the study file names the model, for messages."""
 
     @property
     def name(self) -> str:
@@ -48,6 +50,14 @@ class PlannedFit:
             if column not in ALWAYS_READ
         }
 
+    def check_formulas(self) -> None:
+        from emgdecomp.inference.design import formula_columns
+
+        try:
+            formula_columns(self.model.free_formulas())
+        except InputError as error:
+            raise InputError(f"{self.source}: {error}") from None
+
     def _names(self, word: str) -> bool:
         """Errs towards yes; parsing the formulas would cost an unchanged run its speed."""
         text = " ".join([*self.model.free_formulas().values(), *self.model.coding])
@@ -60,7 +70,8 @@ def plan_fits(study: Study) -> list[PlannedFit]:
     for name, analysis in study.analyses.items():
         for variant, model in load_models(analysis.model, study.folder).items():
             outcomes = ["correct"] if model.outcome_free else analysis.outcomes
-            planned += [PlannedFit(name, variant, outcome, model) for outcome in outcomes]
+            source = f"analyses.{name}, model {analysis.model} {variant}".strip()
+            planned += [PlannedFit(name, variant, outcome, model, source) for outcome in outcomes]
     for name, count in Counter(fit.name.casefold() for fit in planned).items():
         if count > 1:
             raise InputError(
@@ -76,7 +87,8 @@ def plan_comparisons(fits: list[PlannedFit]) -> dict[str, dict[str, str]]:
     for fit in fits:
         tables[_joined(fit.analysis, fit.variant, "comparison")][fit.outcome] = fit.name
         if fit.variant:
-            tables[_joined(fit.analysis, fit.outcome, "criteria")][fit.variant] = fit.name
+            kind = "criteria" if fit.model.kind == "ddm" else "comparison"
+            tables[_joined(fit.analysis, fit.outcome, kind)][fit.variant] = fit.name
     return {name: members for name, members in tables.items() if len(members) > 1}
 
 

@@ -1,9 +1,9 @@
-"""Fitting and comparing, for one trial table or for all that a study plans."""
+"""Fitting one model to a trial table, or all that a study plans."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 import pyarrow.parquet
@@ -18,13 +18,9 @@ from emgdecomp.pipeline.analyses import PlannedFit
 from emgdecomp.pipeline.cluster import ClusterSettings
 from emgdecomp.pipeline.results import Results, open_results
 from emgdecomp.pipeline.workers import Attempt, Workers, attempt, one_blas_thread
-from emgdecomp.posterior.store import read_fit, write_fit
+from emgdecomp.posterior.store import write_fit
 from emgdecomp.progress import collecting_notices, progress_bar
-from emgdecomp.tables import write_table
 from emgdecomp.trials.table import load_trials
-
-if TYPE_CHECKING:
-    from emgdecomp.posterior.comparison import Comparison
 
 
 def fit(
@@ -55,39 +51,11 @@ def fit(
     return fitted
 
 
-def compare(
-    fits: Iterable[Path | str] | Mapping[str, Fit | Path | str], out: Path | str | None = None
-) -> "Comparison":
-    """Effects of one model on several outcomes, or criteria of several models of the same trials.
-
-    `fits` are folders, or a dictionary of fits under their labels. With `out`, the table is
-    written to that folder as comparison.csv.
-    """
-    if not isinstance(fits, Mapping):
-        folders = list(dict.fromkeys(Path(folder).absolute() for folder in fits))
-        names = [folder.name for folder in folders]
-        labels = names if len(set(names)) == len(names) else map(str, folders)
-        fits = dict(zip(labels, folders, strict=True))
-    return write_comparison(fits, None if out is None else Path(out) / "comparison.csv")
-
-
-def write_comparison(fits: Mapping[str, Fit | Path | str], path: Path | None) -> "Comparison":
-    from emgdecomp.posterior import comparison
-
-    with one_blas_thread():
-        compared = comparison.compare(
-            {label: f if isinstance(f, Fit) else read_fit(Path(f)) for label, f in fits.items()}
-        )
-    if path:
-        write_table(compared.table, path)
-    return compared
-
-
 def check_planned(planned: list[PlannedFit], results: Results) -> Path:
     """Refuse before any fit starts. Returns a copy of the trials that workers can read quickly."""
     trials = load_trials(results.folder / "trials.csv")
     for each in planned:
-        _check(trials, each.model, each.outcome, f"analyses.{each.analysis} ({each.name})")
+        _check(trials, each.model, each.outcome, each.source)
     snapshot = results.staging() / "trials.parquet"
     trials.to_parquet(snapshot)
     return snapshot

@@ -1,10 +1,9 @@
 """The main job: bring a study's results up to date."""
 
 import json
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -13,6 +12,7 @@ from emgdecomp.onsets.corrections import read_corrections
 from emgdecomp.pipeline.analyses import PlannedFit, plan_comparisons, plan_fits
 from emgdecomp.pipeline.digests import Inputs, code_digest, digest
 from emgdecomp.pipeline.marks import Marked, update_marks
+from emgdecomp.pipeline.outcome import Compared, Failure, Run
 from emgdecomp.pipeline.results import Results, open_results
 from emgdecomp.pipeline.study import Study, load_study
 from emgdecomp.pipeline.trial_tables import trial_inputs, write_trial_tables
@@ -23,33 +23,6 @@ from emgdecomp.tables import write_table
 TRIALS = "the trial tables"
 FAILURES = "failures.csv"
 REPORT = "the report"
-
-
-class Failure(NamedTuple):
-    kind: Literal["participant", "fit", "comparison", "report"]
-    name: str
-    reason: str
-
-
-@dataclass(frozen=True)
-class Run:
-    """What a results folder holds once `run` has ended."""
-
-    folder: Path
-    participants: int
-    trials: int
-    kept: int
-    fits: dict[str, Path]
-    comparisons: dict[str, Path]
-    report: Path | None
-    unconverged: list[str]
-    failures: list[Failure]
-    redone: list[str]
-    """The steps that this run had to do."""
-
-    @property
-    def ok(self) -> bool:
-        return not self.unconverged and not self.failures
 
 
 def locate(study: Study | Path | str, out: Path | str | None = None) -> tuple[Study, Path]:
@@ -75,11 +48,13 @@ def run(
     study, out = locate(study, out)
     planned = plan_fits(study)
     with Workers(study.cluster, jobs) as workers, open_results(out) as results:
+        steps = _Steps(study, planned, results, workers)
+        if until != "trials":
+            steps.check_new_models()
         everyone = update_marks(study, out, workers)
         for marked in everyone:
             marked.discard_older()
         redone = say_redoing("Onsets of", {m.participant: m.reason for m in everyone if m.path})
-        steps = _Steps(study, planned, results, workers)
         steps.update_trials(everyone)
         if until != "trials":
             if fitting:
@@ -110,6 +85,13 @@ class _Steps:
         self.inputs: dict[str, Inputs] = {}
         self.trials: dict[str, Any] = {}
         self.failures: list[Failure] = []
+
+    def check_new_models(self) -> None:
+        """A model that was fitted needs no check, and the parser is slow to import."""
+        fitted = {step.inputs.get("the model") for step in self.results.steps.values()}
+        for fit in self.fits.values():
+            if digest(fit.model) not in fitted:
+                fit.check_formulas()
 
     def update_trials(self, everyone: list[Marked]) -> None:
         results = self.results
@@ -155,17 +137,18 @@ class _Steps:
     def update_comparisons(self) -> None:
         for step, members in self.comparisons.items():
             ready = all(member in self.results.steps for member in members.values())
-            if ready and self.results.why(step, self.inputs[step]):
-                from emgdecomp.pipeline.fits import write_comparison
+            if ready and say_redoing("Making", {step: self.results.why(step, self.inputs[step])}):
+                from emgdecomp.pipeline.comparisons import write_planned
 
                 staged = self.results.staging()
                 folders = {label: self.results.folder / fit for label, fit in members.items()}
-                result = attempt(partial(write_comparison, folders), staged / Path(step).name)
+                write = partial(write_planned, Path(step).stem, folders, self.results, self.workers)
+                result = attempt(write, staged)
                 self.results.retire(REPORT, f"{step} was made")
                 if result.error:
                     self._fail(Failure("comparison", Path(step).stem, result.failure))
                 else:
-                    facts = {"note": result.value.note}
+                    facts = {"note": result.value}
                     self.results.publish(step, self.inputs[step], staged, under="fits", facts=facts)
 
     def update_report(self) -> None:
@@ -186,7 +169,15 @@ class _Steps:
             trials=self.trials["trials"],
             kept=self.trials["kept"],
             fits=fits,
-            comparisons={Path(s).stem: folder / s for s in self.comparisons if s in steps},
+            comparisons={
+                Path(step).stem: Compared(
+                    folder / step,
+                    steps[step].facts["note"],
+                    [self.fits[f].name for f in own.values()],
+                )
+                for step, own in self.comparisons.items()
+                if step in steps
+            },
             report=folder / "report.html" if REPORT in steps else None,
             unconverged=[
                 name
