@@ -20,7 +20,7 @@ from emgdecomp.progress import progress_bar
 type Vector = NDArray[np.float64]
 
 STATISTICS = ("diverging", "energy", "n_steps", "step_size", "depth", "logp")
-STRICTER_TARGETS = (0.95, 0.99)
+STRICTER_TARGETS = (0.92, 0.98, 0.995)
 SHORT_PATH = 2.2
 """A path of this length crosses a standard normal; waiting for a U-turn would double the cost."""
 LONGEST_STEP = 0.95
@@ -71,7 +71,7 @@ def sample(
         starts = new.pop("position")[:, -1]
         if new["diverging"].any() and stricter:
             # Steps were too long for some region, so no draw so far can be trusted.
-            tuning, kept = {"target_accept": stricter.pop(0)}, {}
+            tuning["target_accept"], kept = stricter.pop(0), {}
             draws = min(settings.draws, settings.max_draws)
             continue
         kept = {name: np.hstack([kept[name], x]) if kept else x for name, x in new.items()}

@@ -1,0 +1,30 @@
+"""Small simulated trial tables with known truth."""
+
+import numpy as np
+import pandas as pd
+
+from emgdecomp.simulation.trials import simulate_trials
+from emgdecomp.trials.table import load_trials
+
+
+def simulated_study(participants=5, trials=240, seed=0):
+    """Speed lowers `a` from 1.4 to 1.0; `t` is 0.3 and rises by half of `mt`'s deviation."""
+    rng = np.random.default_rng(seed)
+    who = np.repeat(np.arange(participants), trials)
+    table = pd.DataFrame(
+        {
+            "participant": [f"S{number + 1}" for number in who],
+            "sat": rng.choice(["accuracy", "speed"], len(who)),
+            "contrast": rng.choice([0.05, 0.1, 0.2], len(who)),
+            "stimulus": rng.choice(["left", "right"], len(who)),
+            "mt": rng.uniform(0.06, 0.18, len(who)),
+        }
+    )
+    truth = {
+        "v": 0.5 + 10 * table.contrast + rng.normal(0, 0.3, participants)[who],
+        "a": np.where(table.sat == "speed", 1.0, 1.4) + rng.normal(0, 0.08, participants)[who],
+        "z": 0.58,
+        "t": 0.3 + 0.5 * (table.mt - 0.12) + rng.normal(0, 0.02, participants)[who],
+    }
+    table = simulate_trials(table.assign(**truth), rng).drop(columns=list(truth))
+    return load_trials(table.assign(pmt=table.rt - table.mt))
