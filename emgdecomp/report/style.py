@@ -1,6 +1,7 @@
 """The look that every figure shares. Colours are safe for colour-blind readers."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 
 from emgdecomp.files import replacing
 
-# Okabe and Ito's palette.
+# Okabe and Ito's palette, and Tol's indigo.
 BLUE, ORANGE, GREEN, PINK, SKY, VERMILION = (
     "#0072B2",
     "#E69F00",
@@ -24,7 +25,9 @@ BLUE, ORANGE, GREEN, PINK, SKY, VERMILION = (
     "#D55E00",
 )
 INK, GREY, PALE = "#22272E", "#6E7781", "#D8DDE3"
-CATEGORIES = (BLUE, VERMILION, GREEN, PINK, SKY, ORANGE)
+INDIGO = "#332288"
+# Levels start from other colours than outcomes do, so that blue always means RT.
+CATEGORIES = (INDIGO, ORANGE, SKY, PINK, GREEN, VERMILION)
 MARKERS = ("o", "s", "D", "^", "v", "P")
 OUTCOME_COLOURS = {"rt": BLUE, "pmt": VERMILION, "mt": GREEN}
 WIDTH = 7.2
@@ -89,17 +92,18 @@ def colours(count: int, ordered: bool = False) -> list[str]:
 
 def legend(figure: Figure, entries: Sequence[tuple[str, dict[str, Any]]], title: str = "") -> None:
     """A key above the panels. Each entry is a label and the properties of its line."""
-    key = figure.legend(
+    # About this many characters fit an inch, with seven more for each entry's mark and gap.
+    lines = math.ceil(sum(len(label) + 7 for label, _ in entries) / (17 * figure.get_figwidth()))
+    figure.legend(
         [Line2D([], [], **properties) for _, properties in entries],
         [label for label, _ in entries],
         loc="outside upper center",
-        ncols=min(len(entries), max(1, 100 // (8 + max(len(label) for label, _ in entries)))),
+        ncols=max(1, math.ceil(len(entries) / lines)),
         title=title or None,
         handlelength=1.6,
         handletextpad=0.5,
         columnspacing=1.4,
     )
-    key.set_gid("legend")
 
 
 @styled

@@ -1,0 +1,321 @@
+"""The sections on mixed models, model selection, D*M and convergence."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+
+import pandas as pd
+
+from emgdecomp.report import check_figures, dstarm_figures, effect_figures, effects, findings
+from emgdecomp.report.blocks import (
+    NOT_CONVERGED,
+    Block,
+    Caution,
+    Cell,
+    Folded,
+    Heading,
+    Number,
+    Plots,
+    Table,
+    plot,
+)
+from emgdecomp.report.results import OUTCOMES, Analysis, Results, StoredFit, between
+from emgdecomp.report.wording import PARAMETERS, Quantity, condition, listed, outcome_name, quantity
+
+MOST_ROWS = 4
+MOST_MODELS = 32
+SKEWED, HEAVY_TAILED, UNEQUAL, OVERDISPERSED = 1.0, 3.0, 1.5, 1.5
+
+
+def mixed(results: Results) -> Iterator[Block]:
+    """Models of accuracy and of times that share their formula are shown together."""
+    merged: list[Analysis] = []
+    for analysis in results.featured("lmm", "glmm"):
+        for at, other in enumerate(merged):
+            models = (each.first.info["model"] for each in (analysis, other))
+            one, two = ((model["formulas"], model["coding"]) for model in models)
+            if one == two and not set(analysis.fits) & set(other.fits):
+                fits = other.fits | analysis.fits
+                fits = {o: fits[o] for o in (*OUTCOMES, *fits) if o in fits}
+                merged[at] = Analysis(other.study_name, other.variant, fits, results.factors)
+                break
+        else:
+            merged.append(analysis)
+    for analysis in merged:
+        if len(merged) > 1:
+            yield Heading(analysis.name)
+        yield from _mixed(results, analysis)
+
+
+def _mixed(results: Results, analysis: Analysis) -> Iterator[Block]:
+    name, unconverged = analysis.name, analysis.unconverged
+    everything = effects.gather(results, analysis)
+    key = effects.labelled(effects.key_rows(everything, analysis))
+    yield (
+        "What the factors do to the measures themselves, with no model of the decision. Values "
+        "are those of a typical participant, and times are geometric means, so the effects on PMT "
+        "and MT need not add up to those on RT."
+    )
+    yield from findings.in_words(key, analysis)
+    if factors := analysis.factors():
+        yield _conditions(analysis, factors)
+    if not (changes := key[key.effect != effects.MEAN]).empty:
+        caption = (
+            "Differences between levels, back-transformed draw by draw: posterior means and 95% "
+            "highest-density intervals, overall (black) and within the levels of another factor."
+        )
+        draw = effect_figures.outcome_forest
+        yield plot(f"{name}-effects", caption, draw, changes, unconverged=unconverged)
+    headers = {outcome: quantity("mean", outcome).label for outcome in analysis.fits}
+    note = (
+        "Posterior means and 95% highest-density intervals; bold where a difference's interval "
+        "excludes 0. Effects are averaged over the factors that they do not name."
+    )
+    title = "Effects in the mixed models"
+    yield effects.effects_table(f"{name}-effects", title, note, key, headers, unconverged)
+    yield from findings.slopes(analysis)
+    yield from _residuals(analysis)
+    title = f"Every effect, within every level ({name})"
+    full = effects.effects_table(f"{name}-all", title, note, everything, headers, unconverged)
+    yield Folded(
+        "All estimates", [effects.cells_table(analysis), full, effects.coefficients_table(analysis)]
+    )
+
+
+def _conditions(analysis: Analysis, factors: list[str]) -> Plots:
+    cells = pd.concat(
+        fit.cells.merge(fit.table("residual_cells", "n")[[*factors, "observed"]]).assign(series=o)
+        for o, fit in analysis.fits.items()
+    )
+    x = max(factors, key=lambda factor: len(analysis.first.levels(factor)))
+    *rows, hue = [factor for factor in factors if factor != x] or [""]
+    caption = (
+        "Population values (lines, with 95% bands) and the observed means of all participants' "
+        "trials together (dots). Pooled accuracy lies nearer 50% than the typical participant's."
+    )
+    if rows and (number := cells.groupby(rows, sort=False).ngroup()).max() >= MOST_ROWS:
+        cells = cells[number < MOST_ROWS]
+        caption += f" The first {MOST_ROWS} combinations of {listed(rows)} are shown."
+    draw, name = effect_figures.condition_figure, f"{analysis.name}-conditions"
+    return plot(name, caption, draw, cells, x, hue or None, rows, unconverged=analysis.unconverged)
+
+
+def _residuals(analysis: Analysis) -> Iterator[Block]:
+    yield Heading("Do the assumptions hold?")
+    yield " ".join(_verdict(outcome, fit) for outcome, fit in analysis.fits.items())
+    caption = (
+        "Residual checks. Top: standardised residuals against a normal distribution or, for "
+        "accuracy, observed against fitted; both should follow the diagonal. Bottom: residuals in "
+        "equally full bins of the fitted value; they should be centred on 0 and equally wide."
+    )
+    fits = analysis.fits.items()
+    yield plot(
+        f"{analysis.name}-residuals",
+        caption,
+        check_figures.residual_figure,
+        {outcome: fit.table("residual_bins", "n") for outcome, fit in fits},
+        {o: fit.table("residual_quantiles", "normal") for o, fit in fits if o != "correct"},
+        unconverged=analysis.unconverged,
+    )
+
+
+def _verdict(outcome: str, fit: StoredFit) -> str:
+    found, name = fit.info["residuals"], outcome_name(outcome)
+    if "dispersion" in found:
+        text = f"{name} scatters {found['dispersion']:.1f} times as much as chance would make it"
+        misfit = found["dispersion"] > OVERDISPERSED
+        return f"{text}{', so the formula misses something, such as a curved effect' * misfit}."
+    faults = {
+        f"skewed ({found['skewness']:.1f})": abs(found["skewness"]) > SKEWED,
+        f"heavy-tailed (excess kurtosis {found['excess_kurtosis']:.1f})": (
+            found["excess_kurtosis"] > HEAVY_TAILED
+        ),
+        f"{found['sd_ratio']:.1f} times as wide in one condition as in another": (
+            found["sd_ratio"] > UNEQUAL
+        ),
+    }
+    said = listed(text for text, holds in faults.items() if holds)
+    return f"The residuals of {name} are {said or 'roughly normal, and alike across conditions'}."
+
+
+def selection(results: Results) -> Iterator[Block]:
+    for name, criteria in results.criteria.items():
+        members = {a.variant: a for a in results.analyses if a.study_name == name}
+        unconverged = [fit for analysis in members.values() for fit in analysis.unconverged]
+        formulas = pd.DataFrame(
+            {m: a.first.info["model"]["formulas"] for m, a in members.items()}
+        ).T
+        varied = [parameter for parameter in formulas if formulas[parameter].nunique() > 1]
+        terms = pd.DataFrame(
+            {p: {m: " × ".join(a.factors(p)) or "1" for m, a in members.items()} for p in varied},
+            formulas.index,
+        )
+        if terms.duplicated().any():
+            terms = formulas[varied].astype(str)
+        best = next(a.variant for a in results.featured("ddm") if a.study_name == name)
+        said = " ".join(_winners(o, own) for o, own in criteria.groupby("outcome", sort=False))
+        yield (
+            f"{len(members)} models were compared ({name}). {said} The checks below follow {best}, "
+            "which has the lowest BPIC over all outcomes, with converged models taken first."
+        )
+        closest = criteria.groupby("model").bpic.sum().nsmallest(MOST_MODELS).index
+        labels = {
+            model: f"{model}   " + "; ".join(f"{p}: {term}" for p, term in row.items())
+            for model, row in terms.iterrows()
+            if model in closest
+        }
+        caption = (
+            "How far each model falls behind the best on each criterion, on the deviance scale, "
+            "with one standard error of that difference. 0 is best."
+        )
+        shown = criteria[criteria.model.isin(closest)]
+        draw = effect_figures.criteria_figure
+        yield plot(f"{name}-criteria", caption, draw, shown, labels, unconverged=unconverged)
+        rows: list[list[Cell]] = [
+            [f"Fitted to {outcome_name(row.outcome)}"]
+            + [row.model + f" ({NOT_CONVERGED})" * (row.converged != "True"), *terms.loc[row.model]]
+            + [Number(row.bpic), Number(row.dic), Number(row.elpd_loo_difference, 1)]
+            + [Number(row.elpd_loo_difference_se, 1), Number(row.n_high_pareto_k)]
+            for _, own in criteria.groupby("outcome", sort=False)
+            for row in own.sort_values("bpic").itertuples()
+        ]
+        headers = ["Outcome", "Model", *varied, "BPIC", "DIC", "Δ elpd", "SE", "High k"]
+        note = (
+            "Sorted by BPIC. Under each parameter stands what it depends on. Lower BPIC and DIC "
+            "are better. Δ elpd is PSIS-LOO's difference from its best model; within two standard "
+            "errors of 0, the two cannot be told apart. High k counts the trials with a Pareto k "
+            "above 0.7, for which PSIS-LOO is unreliable."
+        )
+        yield Table(f"{name}-criteria", "Model selection", headers, rows, note, True, unconverged)
+
+
+def _winners(outcome: str, criteria: pd.DataFrame) -> str:
+    table = criteria.set_index("model")
+    best = {
+        "BPIC": table.bpic.idxmin(),
+        "DIC": table.dic.idxmin(),
+        "PSIS-LOO": table.elpd_loo.idxmax(),
+    }
+    votes = [
+        f"{model} is best by {listed(name for name, winner in best.items() if winner == model)}"
+        for model in dict.fromkeys(best.values())
+    ]
+    close = table.index[table.elpd_loo_difference.abs() < 2 * table.elpd_loo_difference_se]
+    tie = f"; PSIS-LOO cannot tell its best from {listed(close)}" if len(close) else ""
+    return f"On {outcome_name(outcome)}, {', and '.join(votes)}{tie}."
+
+
+def dstarm(results: Results) -> Iterator[Block]:
+    for analysis in results.featured("dstarm"):
+        name, unconverged, interval = (
+            analysis.name,
+            analysis.unconverged,
+            analysis.first.info["interval"],
+        )
+        yield (
+            f"D*M ({name}) estimates the decision parameters without assuming a shape for the "
+            "non-decision time, and then estimates that shape. Each participant is fitted alone. "
+            f"Intervals are not credible intervals: they are {interval}."
+        )
+        fits = analysis.fits.values()
+        if cautions := [f"{fit.name}: {line}" for fit in fits for line in fit.info["cautions"]]:
+            yield Caution("Take care", cautions)
+        key = effects.labelled(effects.key_rows(effects.gather(results, analysis), analysis))
+        yield from findings.in_words(key, analysis)
+        note = f"Intervals: {interval}; bold where a difference's interval excludes 0."
+        headers = effects.series_headers(analysis, key)
+        yield effects.effects_table(
+            f"{name}-effects", "D*M's estimates", note, key, headers, unconverged
+        )
+        paths = [results.folder / f"fits/{name}-motor_time{end}.csv" for end in ("", "_densities")]
+        if all(path.is_file() for path in paths):
+            yield Plots(name, partial(dstarm_figures.motor_time_figures, *paths), unconverged)
+            table = results.table(f"fits/{name}-motor_time", "estimate")
+            title = "Non-decision time from RT, against that from PMT with measured MT"
+            yield _population(f"{name}-motor-time", title, table, "measure", unconverged)
+        for outcome, fit in analysis.fits.items():
+            own = [fit.name] * (fit.name in unconverged)
+            yield Heading(f"D*M on {outcome_name(outcome)}")
+            yield Plots(fit.name, partial(dstarm_figures.figures, fit.folder), own)
+            moments = fit.table("nondecision_moments", "estimate")
+            title = f"Shape of the non-decision time in {outcome_name(outcome)}"
+            yield _population(f"{fit.name}-moments", title, moments, "moment", own)
+            if (fit.folder / "sign_tests.csv").is_file():
+                yield Folded("Sign tests over participants", [_sign_tests(fit, own)])
+        yield Folded("D*M's values in each condition", [effects.cells_table(analysis)])
+
+
+def _population(
+    name: str, title: str, table: pd.DataFrame, key: str, unconverged: list[str]
+) -> Table:
+    pooled = table[table.participant == ""]
+    table = table if pooled.empty else pooled
+    factors = between(table, "participant", key)
+    rows: list[list[Cell]] = []
+    for _, row in table.iterrows():
+        words = row[key].replace("pmt_mt", "PMT + MT").replace("_rt", " RT").replace("_", " ")
+        is_time = not (row[key].endswith("_p") or "skew" in row[key])
+        shown = Quantity(words, "ms", 1000, 1) if is_time else Quantity(words)
+        estimate = shown.estimate(row.estimate, row.low, row.high, "difference" in row[key])
+        rows.append([condition(row[factors].items()) or "All trials", shown.label, estimate])
+    note = f"Intervals: {table.interval.dropna().iloc[0]}." if table.interval.notna().any() else ""
+    return Table(name, title, ["Condition", "Measure", "Estimate"], rows, note, True, unconverged)
+
+
+def _sign_tests(fit: StoredFit, unconverged: list[str]) -> Table:
+    rows: list[list[Cell]] = [
+        [dstarm_figures.METHODS[row.method][0], PARAMETERS[row.parameter].label]
+        + [
+            f"{row.effect}: {row.comparison}",
+            row.within,
+            Number(row.positive),
+            Number(row.negative),
+        ]
+        + [Number(row.median * PARAMETERS[row.parameter].scale, 2), Number(row.p, 4)]
+        for row in fit.table("sign_tests", "n").itertuples()
+    ]
+    headers = ["Method", "Parameter", "Effect", "Within", "Above 0", "Below 0", "Median", "p"]
+    title = f"Sign tests of the participants' effects ({fit.name})"
+    return Table(f"{fit.name}-sign-tests", title, headers, rows, "", True, unconverged)
+
+
+def convergence(results: Results) -> Iterator[Block]:
+    if not results.fits:
+        return
+    failed = [fit for fit in results.fits if not fit.info["converged"]]
+    if failed:
+        lines = [f"{fit.name}: {' '.join(fit.info['problems'])}" for fit in failed]
+        yield Caution(f"{len(failed)} of {len(results.fits)} fits did not converge", lines)
+        yield (
+            "Their numbers are not to be reported. Simplify the model, or, where only draws are "
+            "lacking, raise max_draws under [sampler] in its file."
+        )
+    else:
+        yield "Every fit converged."
+    if any(fit.info["markov_chains"] for fit in results.fits):
+        yield (
+            "A sampled fit has converged when its independent chains agree about every population "
+            "parameter (R-hat at most 1.01), their draws are worth at least 400 independent ones "
+            "(ESS), and no step of the sampler went astray (no divergence). This says that the "
+            "numbers are the model's, and not that the model is right."
+        )
+    rows: list[list[Cell]] = [
+        [fit.name, "converged" if fit.info["converged"] else NOT_CONVERGED]
+        + [Number(fit.info["n_trials"]), Number(fit.info.get("max_r_hat", math.nan), 3)]
+        + [Number(fit.info.get("min_ess_bulk", math.nan))]
+        + [Number(fit.info["divergences"] if fit.info["markov_chains"] else math.nan)]
+        + [Number(fit.info.get("chains", math.nan) * fit.info.get("draws", math.nan))]
+        + [Number(fit.info["seconds"])]
+        for fit in results.fits
+    ]
+    headers = [
+        "Fit",
+        "Verdict",
+        "Trials",
+        "Worst R-hat",
+        "Least ESS",
+        "Divergences",
+        "Draws",
+        "Seconds",
+    ]
+    yield Table("convergence", "Convergence of each fit", headers, rows)

@@ -1,0 +1,178 @@
+"""Putting the report together: one page that opens offline, with its figures and tables as files."""
+
+import base64
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from matplotlib.figure import Figure
+
+from emgdecomp.compute import Compute
+from emgdecomp.files import replacing
+from emgdecomp.progress import progress_bar
+from emgdecomp.report import exports, findings, methods, model_sections, style, trial_sections
+from emgdecomp.report.blocks import (
+    Block,
+    Captioned,
+    Caution,
+    Folded,
+    Plots,
+    Section,
+    Table,
+    warning,
+)
+from emgdecomp.report.predictive import predictive
+from emgdecomp.report.results import Results
+from emgdecomp.report.wording import counted
+
+SECTIONS: dict[str, Callable[[Results], Iterable[Block]]] = {
+    "Findings": findings.findings,
+    "Encoding time": findings.encoding,
+    "Premotor and motor time": trial_sections.times,
+    "Trials and exclusions": trial_sections.flow,
+    "Signal quality": trial_sections.quality,
+    "Fast guesses": trial_sections.guesses,
+    "Partial errors": trial_sections.partial_errors,
+    "Mixed models": model_sections.mixed,
+    "Model selection": model_sections.selection,
+    "Predictive checks": predictive,
+    "D*M": model_sections.dstarm,
+    "Convergence": model_sections.convergence,
+    "Methods": methods.methods,
+}
+MOST_ROWS_SHOWN = 300
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    caption: str
+    inches: float
+    svg: str
+    """In base64. As an image, rather than inline, it can run nothing."""
+
+
+def write_report(
+    results: Path,
+    settings: Mapping[str, Any],
+    into: Path | None = None,
+    compute: Compute | None = None,
+) -> Path:
+    """Write report.html, figures/ and exports/ under `into`, from whatever `results` holds.
+
+    `settings` is the study as `Study.model_dump(mode="json")` gives it.
+    """
+    found, into = Results(results, settings), Path(into or results)
+    sections = _sections(found)
+    blocks = list(_flattened(block for section in sections for block in section.blocks))
+    plots = [block for block in blocks if isinstance(block, Plots)]
+    tables = [block for block in blocks if isinstance(block, Table)]
+    pictures = {}
+    with progress_bar("Drawing figures", len(plots)) as show:
+        saved = (compute or Compute()).map(partial(_saved, into / "figures"), plots)
+        for each, own in zip(plots, saved, strict=True):
+            pictures[each.name] = own
+            show(len(pictures))
+
+    for table in tables:
+        _write(into / "exports" / f"{table.name}.tex", exports.latex(table))
+    exports.write_workbook(tables, into / "exports" / "tables.xlsx")
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent, encoding="utf-8"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters["kind"] = lambda value: type(value).__name__
+    in_order = [picture.name for own in pictures.values() for picture in own]
+    page = environment.get_template("page.html").render(
+        sections=sections,
+        facts=_facts(found),
+        cautions=list(_cautions(found)),
+        pictures=pictures,
+        figure_numbers={name: number for number, name in enumerate(in_order, 1)},
+        table_numbers={table.name: number for number, table in enumerate(tables, 1)},
+        most_rows=MOST_ROWS_SHOWN,
+    )
+    _write(into / "report.html", page)
+    return into / "report.html"
+
+
+def draw_figures(results: Path, settings: Mapping[str, Any], start: str = "") -> dict[str, Figure]:
+    """The report's figures whose names begin with `start`, to be changed or saved in Python."""
+    sections = _sections(Results(results, settings))
+    return {
+        name: figure
+        for block in _flattened(block for section in sections for block in section.blocks)
+        if isinstance(block, Plots)
+        and (block.name.startswith(start) or start.startswith(block.name))
+        for name, figure, _ in _drawn(block)
+        if name.startswith(start)
+    }
+
+
+def _sections(results: Results) -> list[Section]:
+    sections = (Section(title, list(write(results))) for title, write in SECTIONS.items())
+    return [section for section in sections if section.blocks]
+
+
+def _flattened(blocks: Iterable[Block]) -> Iterator[Block]:
+    for block in blocks:
+        yield from _flattened(block.blocks) if isinstance(block, Folded) else [block]
+
+
+@style.styled
+def _drawn(plots: Plots) -> list[Captioned]:
+    """The mark of an unconverged fit is in the figure, so that it goes wherever the figure does."""
+    drawn = []
+    for name, figure, caption in plots.draw():
+        if plots.unconverged:
+            room = 0.2 / figure.get_figheight()
+            figure.get_layout_engine().set(rect=(0, room, 1, 1 - room))  # type: ignore
+            figure.text(
+                0.005, 0.005, warning(plots.unconverged), color=style.VERMILION, weight="bold"
+            )
+        drawn.append(("-".join(filter(None, [plots.name, name])), figure, caption))
+    return drawn
+
+
+def _saved(folder: Path, plots: Plots) -> list[Picture]:
+    pictures = []
+    for name, figure, caption in _drawn(plots):
+        style.save(figure, folder / name)
+        svg = base64.b64encode((folder / f"{name}.svg").read_bytes()).decode("ascii")
+        pictures.append(Picture(name, caption, figure.get_figwidth(), svg))
+    return pictures
+
+
+def _facts(results: Results) -> list[tuple[str, str]]:
+    people = results.kept.participant.nunique()
+    facts = [
+        (f"{people:,}", "participant" + "s" * (people != 1)),
+        (f"{len(results.kept):,}", f"of {counted(len(results.trials), 'trial')} kept"),
+    ]
+    if not results.fits:
+        return [*facts, ("No", "model fitted yet")]
+    converged = sum(fit.info["converged"] for fit in results.fits)
+    return [*facts, (f"{converged}", f"of {counted(len(results.fits), 'fit')} converged")]
+
+
+def _cautions(results: Results) -> Iterator[Caution]:
+    if not (failures := results.table("failures")).empty:
+        lines = [f"{row.kind} {row.name}: {row.reason}" for row in failures.itertuples()]
+        yield Caution("These failed, and are missing from everything below", lines)
+    if unconverged := [fit.name for fit in results.fits if not fit.info["converged"]]:
+        line = f"{', '.join(unconverged)}. Their tables and figures are marked; do not report them."
+        yield Caution(f"{counted(len(unconverged), 'fit')} did not converge", [line])
+    fitted = {analysis.study_name for analysis in results.analyses}
+    if waiting := [name for name in results.settings["analyses"] if name not in fitted]:
+        yield Caution("Not fitted yet", [", ".join(waiting)])
+
+
+def _write(path: Path, text: str) -> None:
+    with replacing(path) as unfinished:
+        unfinished.write_text(text, encoding="utf-8", newline="\n")
