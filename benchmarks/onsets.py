@@ -23,7 +23,7 @@ SHARED = Path(__file__).parents[2] / "shared"
 sys.path.insert(0, str(SHARED / "tools"))
 import replay  # noqa: E402
 
-# The detector was developed on S3, S6, S10 and S13, so these are new to it.
+# The detector was developed on S3, S6, S10, S13, S14, S16 and S17, and not on these.
 PARTICIPANTS = ["S2", "S4", "S5", "S7", "S9", "S12"]
 PEER_METHODS = ["single_threshold", "double_threshold"]
 PEER = """

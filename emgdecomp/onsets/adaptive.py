@@ -90,7 +90,7 @@ def _segment(
     # A pause near the limit, or a dip before the bulk of a burst, could be read the other way.
     close_pause = np.exp(-3 * np.log(pause / settings.min_gap) ** 2) * (starts <= bulk[event])
     dip = above(DIP / activity.lowest(begun, bulk).clip(1), 1, 2)
-    close_call = 0.5 * np.maximum(np.maximum.reduceat(close_pause, np.flatnonzero(opens)), dip)
+    close_call = 0.5 * np.maximum(np.maximum.reduceat(close_pause, np.flatnonzero(opens)), dip) ** 2
     table = pd.DataFrame(
         {
             "onset": hand.seconds(start * step),

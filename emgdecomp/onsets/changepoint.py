@@ -128,7 +128,7 @@ def rise_gradually(hands: Sequence[Beginnings]) -> bool:
 
 
 def locate_onsets(hand: Beginnings, gradual: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Each onset in samples, and the probability that it is out by more than TOLERANCE."""
+    """Each onset in samples, and the risk that it is out by more than TOLERANCE."""
     rises = PARABOLAS if gradual else []
     likelihood = np.dstack(
         [_likelihood(hand, part, rises) for part in pieces(len(hand.starts), CHUNK)]
@@ -137,7 +137,12 @@ def locate_onsets(hand: Beginnings, gradual: bool) -> tuple[np.ndarray, np.ndarr
     posterior /= posterior.sum(axis=0)
     times = hand.starts + hand.tick * np.arange(len(posterior))[:, None]
     onsets = (posterior * times).sum(axis=0)
-    return onsets, (posterior * (np.abs(times - onsets) > TOLERANCE * hand.rate)).sum(axis=0)
+    sooner, later = (
+        (posterior * (side * (times - onsets) > TOLERANCE * hand.rate)).sum(axis=0)
+        for side in (-1, 1)
+    )
+    # Noise hides a first potential far more often than it fakes one.
+    return onsets, np.minimum(2 * sooner + later / 4, 1)
 
 
 def _tick(rate: float) -> int:

@@ -55,9 +55,9 @@ def doubts(
         np.where(several, alone, 1 - alone),
         1 - main["belief"],
         main["unsure"],
-        0.3 * above((main["baseline"] / main["size"]).to_numpy(), HIDING_BASELINE, 3),
+        0.1 * above((main["baseline"] / main["size"]).to_numpy(), HIDING_BASELINE, 3),
         0.3 * above(faint, FAINT_BURST, 12) * ~several,
-        0.5 * _unusual(np.log((trials["rt"] - main["onset"]).to_numpy())),
+        0.3 * _unusual(np.log((trials["rt"] - main["onset"]).to_numpy())),
     ]
     return 1 - np.prod(1 - np.nan_to_num(np.array(risks, float)), axis=0)
 

@@ -1,16 +1,19 @@
 """The method of Weindel et al.: a variance threshold, then the integrated profile.
 
-The paper gives no numbers for the threshold and the search; these are myonset's defaults, which
-come from the same laboratory.
+The paper gives the filter and the window but no other numbers. The threshold, the gap and the
+search are the defaults of myonset, from the same laboratory; the two least durations are ours.
 """
 
 import numpy as np
+from scipy.ndimage import binary_opening
 
 from emgdecomp.onsets.settings import DetectionSettings
 
+# Seconds.
 BASELINE = 0.15
 WINDOW = 1.5
-MIN_TIME_ABOVE = 0.0015
+MIN_RUN = 0.0015
+MIN_TIME_ABOVE = 0.005
 MIN_GAP = 0.025
 SEARCH = 0.05
 
@@ -35,7 +38,8 @@ def find_bursts(
     start = max(stimulus - round(BASELINE * rate), 0)
     window = signal[start : stimulus + round(WINDOW * rate)]
     threshold = variance_threshold(signal, rate, stimulus, settings)
-    above = np.flatnonzero(np.abs(window) > threshold)
+    run = np.ones(max(round(MIN_RUN * rate), 1), bool)
+    above = np.flatnonzero(binary_opening(np.abs(window) > threshold, run))
     groups = np.split(above, np.flatnonzero(np.diff(above) > MIN_GAP * rate) + 1)
     active = [(g[0], g[-1]) for g in groups if len(g) >= max(round(MIN_TIME_ABOVE * rate), 1)]
     reach = round(SEARCH * rate)

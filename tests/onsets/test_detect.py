@@ -128,13 +128,12 @@ def test_the_kind_of_rise_is_recognised_and_can_be_set(shape, rise):
     assert (sudden - gradual).median() > 3
 
 
-def test_wrong_trials_are_doubted_more_than_others():
-    recording = simulated(600, quality=Quality(280, 3, 2, 11), partial=0.3)
+def test_doubt_finds_most_wrong_trials_even_in_heavy_tonic_activity():
+    recording = simulated(2400, quality=Quality(280, 3, 2, 11), partial=0.3)
     table = scored(recording.emg, recording.trials)
     assert table.doubt.between(0, 1).all()
-    assert table.wrong.sum() >= 5
-    # Some of these partial bursts are buried without trace, so not all can be among the first.
-    assert table.doubt.rank(pct=True)[table.wrong].median() > 0.7
+    # Here some partial bursts are buried without trace, so doubt finds fewer than in the replays.
+    assert table.nlargest(240, "doubt").wrong.sum() > 0.5 * table.wrong.sum() > 10
 
 
 def test_a_motor_unit_that_keeps_firing_is_no_burst():
