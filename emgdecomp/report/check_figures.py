@@ -21,7 +21,7 @@ def quantile_probability(table: pd.DataFrame, hue: str | None, columns: int = 0)
     """The paper's Figure B1. Rows of quantiles.csv, observed and predicted, each with its `tile`."""
     titles = list(table.tile.unique())
     times = 1000 * table.time
-    tiles = Tiles(titles, PROPORTION, ("Quantiles (ms)", *span(times)), columns, aspect=1.15)
+    tiles = Tiles(titles, PROPORTION, ("Quantiles (ms)", *span(times)), columns, aspect=0.7)
     palette = _palette(table, hue, ordered=True)
     table = table.assign(colour=table[hue].map(palette) if hue else style.CATEGORIES[0])
     for (title, source), part in table.groupby(["tile", "source"], sort=False):
@@ -31,9 +31,9 @@ def quantile_probability(table: pd.DataFrame, hue: str | None, columns: int = 0)
                 tiles.line(tile, line.proportion, 1000 * line.time, style.PALE, 0.8)
         for colour, own in part.groupby("colour"):
             if source == "observed":
-                tiles.points(tile, own.proportion, 1000 * own.time, colour, "x", 4.5)
+                tiles.points(tile, own.proportion, 1000 * own.time, colour, "x", 5)
                 continue
-            tiles.points(tile, own.proportion, 1000 * own.time, colour, "o", 3)
+            tiles.points(tile, own.proportion, 1000 * own.time, colour, "o", 3.5)
             ends = np.clip(1000 * own[["time_low", "time_high"]].to_numpy(), *tiles.y[1:])
             gaps = np.full((len(own), 1), np.nan)
             tiles.line(tile, own.proportion.repeat(3), np.hstack([ends, gaps]).ravel(), colour, 0.5)

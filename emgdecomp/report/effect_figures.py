@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from emgdecomp.report import style
 from emgdecomp.report.style import GREY, INK, MARKERS, PALE, colours, legend, panels, styled
 from emgdecomp.report.tiles import span
-from emgdecomp.report.wording import PARAMETERS, condition, outcome_name, quantity, short
+from emgdecomp.report.wording import PARAMETERS, condition, outcome_name, quantity, r_squared, short
 
 ROW = 0.21
 """Inches for each effect of a forest plot."""
@@ -158,7 +158,7 @@ def encoding_figure(table: pd.DataFrame) -> Figure:
             ax.axhline(1000 * own["mean"].mean(), color=GREY, lw=0.6, ls="--")
             ax.plot(own.percent, 1000 * own.v1, color=INK)
             _with_bars(ax, own.percent, own, 1000, ls="", **_look(outcome, number))
-            score = f"R² = {own.r_squared.iloc[0]:z.2f}".replace("-", "−")
+            score = f"R²: {r_squared(own.r_squared.iloc[0])}"
             heading = "".join(f"{short(part, 26)}\n" for part in name.split(", ") if part)
             ax.set_title(heading * (number == 0) + score, size=8)
         row[0].set_ylabel(f"t on {outcome_name(outcome)} (ms)")

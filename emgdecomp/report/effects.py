@@ -9,12 +9,13 @@ import pandas as pd
 from emgdecomp.report import wording
 from emgdecomp.report.blocks import Cards, Cell, Estimate, Statement, Table
 from emgdecomp.report.results import Analysis, Results, between
-from emgdecomp.report.wording import PARAMETERS, Quantity, outcome_name, quantity
+from emgdecomp.report.wording import MAIN_PARAMETERS, PARAMETERS, Quantity, outcome_name, quantity
 
 KEYS = ["parameter", "effect", "comparison", "within"]
 SUMMARY = ["mean", "hdi_low", "hdi_high"]
 MEAN = "(mean)"
 DIFFERENCE = "difference"
+INTERACTION = ") x ("
 FEW_COMPARISONS, MOST_COMPARISONS = 3, 12
 
 
@@ -64,7 +65,7 @@ def labelled(effects: pd.DataFrame) -> pd.DataFrame:
     alone = effects.groupby(["parameter", "effect"]).comparison.transform("nunique") == 1
     names = effects.effect.str.replace(":", " × ")
     spelled = names + ": " + effects.comparison.map(_comparison)
-    label = spelled.mask(alone & effects.comparison.str.contains(") x (", regex=False), names)
+    label = spelled.mask(alone & effects.comparison.str.contains(INTERACTION, regex=False), names)
     return effects.assign(label=label.mask(effects.effect == MEAN, "Mean"))
 
 
@@ -78,19 +79,18 @@ def effects_table(
 ) -> Table:
     """A column for each series in `headers`."""
     rows: list[list[Cell]] = []
-    grouped = bool((effects.parameter != "mean").any())
-    for (parameter, effect, comparison, within), found in _by_keys(effects, KEYS).items():
+    grouped, nested = bool((effects.parameter != "mean").any()), bool((effects.within != "").any())
+    keyed = _by_keys(labelled(effects), ["parameter", "effect", "label", "within"])
+    for (parameter, effect, label, within), found in keyed.items():
         row: list[Cell] = [PARAMETERS[parameter].label] if grouped else []
-        row += ["Mean" if effect == MEAN else effect.replace(":", " × "), _comparison(comparison)]
-        row.append(within.replace("=", " = ", 1))
+        row += [label, within.replace("=", " = ", 1)][: 1 + nested]
         for series in headers:
             shown = quantity(parameter, series)
             row.append(_estimate(shown, found[series], effect != MEAN) if series in found else "")
         rows.append(row)
-    columns = ["Parameter"] * grouped + ["Effect", "Comparison", "Within", *headers.values()]
-    if not (effects.within != "").any():
-        rows = [row[: 2 + grouped] + row[3 + grouped :] for row in rows]
-        columns.remove("Within")
+    if effects.comparison.str.contains(INTERACTION, regex=False).any():
+        note += " An interaction (×) is the difference between its factors' differences."
+    columns = ["Parameter"] * grouped + ["Effect"] + ["Within"] * nested + [*headers.values()]
     return Table(name, title, columns, rows, note, grouped, unconverged)
 
 
@@ -169,7 +169,7 @@ def in_words(effects: pd.DataFrame, analysis: Analysis) -> Cards:
     count = effects.groupby(["parameter", "effect"]).comparison.nunique()
     for factor in analysis.factors():
         for (parameter, effect, comparison, within), found in rows.items():
-            if effect != factor or within:
+            if effect != factor or within or parameter not in (*MAIN_PARAMETERS, "mean"):
                 continue
             if count[parameter, effect] > FEW_COMPARISONS and comparison != last[parameter, effect]:
                 continue
@@ -182,12 +182,12 @@ def in_words(effects: pd.DataFrame, analysis: Analysis) -> Cards:
                 continue
             shown, outcomes = PARAMETERS[parameter], [o for o in analysis.fits if o in found]
             said = [_change(shown, found[o], f"On {outcome_name(o)}: ") for o in outcomes]
-            if "measured" in found:
-                said.append(_change(shown, found["measured"], "Measured MT: "))
             remark = _dependence(rows, analysis, parameter, factor, outcomes)
             if DIFFERENCE in found and _estimate(shown, found[DIFFERENCE]).excludes_zero:
                 remark = f"The two fits differ. {remark}"
             card.append((shown.name, said + [(remark, False)] * bool(remark)))
+            if "measured" in found:
+                card.append(("Measured motor time", [_change(shown, found["measured"])]))
     return Cards(cards)
 
 
@@ -228,7 +228,7 @@ def _change(shown: Quantity, row: Any, lead: str = "") -> Statement:
 
 
 def _comparison(text: str) -> str:
-    return text.replace(" - ", " − ").replace(") x (", ") × (")
+    return text.replace(" - ", " − ").replace(INTERACTION, ") × (")
 
 
 def _estimate(shown: Quantity, row: Any, difference: bool = False) -> Estimate:

@@ -8,7 +8,7 @@ import pandas as pd
 from emgdecomp.errors import InputError
 from emgdecomp.posterior.encoding import UNIT, encoding_time
 from emgdecomp.report import effect_figures, effects, wording
-from emgdecomp.report.blocks import Block, Caution, Folded, Heading, Number, Table, plot
+from emgdecomp.report.blocks import Block, Caution, Cell, Folded, Heading, Number, Table, plot
 from emgdecomp.report.effects import MEAN
 from emgdecomp.report.results import Analysis, Results
 from emgdecomp.report.wording import MAIN_PARAMETERS, PARAMETERS, listed, outcome_name
@@ -194,6 +194,10 @@ def _is_free(analysis: Analysis, factor: str) -> bool:
     return factor in analysis.first.whole.designs["t"].population.categorical
 
 
+def _score(value: float) -> Cell:
+    return Number(value, 2) if value >= -10 else wording.r_squared(value)
+
+
 def encoding(results: Results) -> Iterator[Block]:
     for factor, analysis in encoding_analyses(results):
         others = [name for name in analysis.factors("t") if name != factor]
@@ -241,7 +245,7 @@ def encoding(results: Results) -> Iterator[Block]:
             "Agreement of non-decision time with V1 latency",
             ["Condition", *(f"R², t on {outcome_name(o)}" for o in analysis.fits)],
             [
-                [label or "All trials", *(Number(scores[o][label], 2) for o in analysis.fits)]
+                [label or "All trials", *(_score(scores[o][label]) for o in analysis.fits)]
                 for label in table.condition.unique()
             ],
             "R² is taken on posterior means, so it is itself uncertain where the intervals of t "

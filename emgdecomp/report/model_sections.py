@@ -103,6 +103,11 @@ def _conditions(analysis: Analysis, factors: list[str]) -> Plots:
 def _residuals(analysis: Analysis) -> Iterator[Block]:
     yield Heading("Do the assumptions hold?")
     yield " ".join(_verdict(outcome, fit) for outcome, fit in analysis.fits.items())
+    if set(analysis.fits) != {"correct"}:
+        yield (
+            "The models assume normal residuals of one width. Where that fails, they still "
+            "describe the geometric means, but not how single trials are distributed."
+        )
     caption = (
         "Residual checks. Top: standardised residuals against a normal distribution or, for "
         "accuracy, observed against fitted; both should follow the diagonal. Bottom: residuals in "

@@ -1,5 +1,6 @@
 """The section on predictive checks of the diffusion fits."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,7 +12,7 @@ from emgdecomp.report.results import Analysis, Results, StoredFit, between, leve
 from emgdecomp.report.tiles import MOST_TILES
 from emgdecomp.report.wording import condition, outcome_name
 
-MOST_PANELS = 12
+MOST_PANELS = 6
 MARKS = "the quantiles .1, .3, .5, .7 and .9 (bottom to top)"
 
 
@@ -29,16 +30,17 @@ def _checks(analysis: Analysis, participants: list[str]) -> Iterator[Block]:
     factors = [f for f in analysis.factors() if f in next(iter(quantiles.values()))]
     hue = max(factors, key=lambda factor: len(analysis.first.levels(factor)), default=None)
     rest = [factor for factor in factors if factor != hue]
-    yield " ".join(_misfit(outcome, table, factors) for outcome, table in quantiles.items())
+    yield from (_misfit(outcome, table, factors) for outcome, table in quantiles.items())
 
     def pooled(source: str) -> tuple[pd.DataFrame, str | None, int]:
+        """A row of panels for each condition, with the outcomes side by side."""
         parts = []
         for outcome, table in quantiles.items():
             part = _tiled(_pooled(table, source), rest, MOST_PANELS)
             tile = (f"{outcome_name(outcome)}: " + part.tile).str.removesuffix(": ")
-            parts.append(part.assign(tile=tile))
-        count = parts[0].tile.nunique()
-        return pd.concat(parts, ignore_index=True), hue, count if 2 < count <= 4 else 0
+            parts.append(part.assign(tile=tile, row=pd.factorize(tile)[0]))
+        table = pd.concat(parts, ignore_index=True).sort_values("row", kind="stable")
+        return table, hue, min(max(len(parts), 2), table.tile.nunique())
 
     caption = (
         f"Quantile-probability plot, pooled over participants: {MARKS} of errors and of correct "
@@ -46,6 +48,8 @@ def _checks(analysis: Analysis, participants: list[str]) -> Iterator[Block]:
     )
     if rest:
         caption += f" Panels: {', '.join(rest)}."
+        if math.prod(len(analysis.first.levels(factor)) for factor in rest) > MOST_PANELS:
+            caption += f" Only their first {MOST_PANELS} combinations are shown."
     draw = check_figures.quantile_probability
     yield plot(f"{name}-quantiles", caption, draw, *pooled("posterior"), unconverged=unconverged)
     details: list[Block] = []
@@ -65,6 +69,8 @@ def _checks(analysis: Analysis, participants: list[str]) -> Iterator[Block]:
             for source in ("posterior", "prior")
         }
         panels = f" Panels: {', '.join([*rest, hue])}." if hue else ""
+        if math.prod(len(analysis.first.levels(factor)) for factor in factors) > MOST_TILES:
+            panels += f" Only their first {MOST_TILES} combinations are shown."
         caption = (
             f"Observed and predicted distributions of {label}, pooled over participants.{panels}"
         )

@@ -23,7 +23,7 @@ type Scale = tuple[str, float, float]
 MOST_TILES = 48
 FILLED = np.array([0.88, 0.76])
 """The share of its place in the grid that a panel takes; the rest is for titles and ticks."""
-WIDEST_TILE = 2.6
+WIDEST_TILE = 3.3
 
 
 class Tiles:

@@ -49,6 +49,8 @@ def quality_figure(quality: pd.DataFrame, measures: Mapping[str, tuple[str, floa
         for number, (hand, look) in enumerate(zip(hands, looks, strict=True)):
             own = quality.hand == hand
             ax.plot(x[own] + 0.24 * (number - 0.5), quality[column][own] * scale, **look)
+        values = quality[column] * scale
+        ax.set_ylim(min(0, 1.1 * values.min()), max(1, 1.1 * values.max()))
         ax.set_title(label, loc="left", size=8)
         ax.grid(axis="y", color=PALE, lw=0.5)
     _name_participants(axes[-1, 0], names)

@@ -97,7 +97,9 @@ def quality(results: Results) -> Iterator[Block]:
             f"The weakest are those of {worst.participant}'s '{worst.hand}' responses, at "
             f"{worst.snr_db:.0f} dB."
         )
-    if "with_onset" in measures:
+    if (table.with_onset == 1).all():
+        text += " Every response has an onset."
+    elif "with_onset" in measures:
         worst = table.loc[table.with_onset.idxmin()]
         text += (
             f" A median of {table.with_onset.median():.1%} of the responses have an onset; the "

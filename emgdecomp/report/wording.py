@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from emgdecomp.report.blocks import Estimate
+from emgdecomp.report.blocks import Estimate, written
 
 LONGEST_LABEL = 44
 
@@ -57,6 +57,11 @@ def quantity(parameter: str, outcome: str) -> Quantity:
     return (
         Quantity("Accuracy", "%", 100, 1) if outcome == "correct" else time(outcome_name(outcome))
     )
+
+
+def r_squared(value: float) -> str:
+    """Where `t` is nearly flat, its size means nothing."""
+    return "below −10" if value < -10 else written(value, 2)
 
 
 def listed(items: Iterable[str], most: int = 8) -> str:

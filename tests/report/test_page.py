@@ -1,0 +1,187 @@
+"""The report of a small simulated study, whose names would do harm if they were not kept text."""
+
+import base64
+import re
+import shutil
+import xml.etree.ElementTree as ET
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from bs4 import BeautifulSoup
+from scipy import stats
+
+import emgdecomp
+from emgdecomp.errors import InputError
+from emgdecomp.report.page import draw_figures, write_report
+from emgdecomp.tables import read_table
+
+MARKUP, FORMULA, PERSON = "<i>$x_{&", "=2+5", "=1+1"
+MODEL = """
+kind = "ddm"
+[formulas]
+v = "1 + (1 | participant)"
+a = ["1 + (1 | participant)", "1 + force + (1 | participant)"]
+t = "1 + force + C(contrast) + (1 | participant)"
+[sampler]
+chains = 2
+tune = 50
+draws = 40
+max_draws = 40
+"""
+ANALYSES = """
+[exclusions]
+max_rt = 2.25
+fast_guesses = { by = ["force"], weight = 0.2 }
+[factors.contrast]
+unit = "mean contrast percent"
+[analyses.set]
+model = "set.toml"
+[analyses.times]
+model = "lmm.toml"
+outcomes = ["mt"]
+"""
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study")
+    conditions = pd.DataFrame({"force": [MARKUP, FORMULA], "mt": [0.08, 0.14]}).merge(
+        pd.DataFrame({"contrast": [10, 30, 90], "t": [0.27, 0.25, 0.24]}), how="cross"
+    )
+    parameters = conditions.assign(v=1.5, a=1.1, st=0.05, t_sd=0.01, mt_sd=0.005)
+    path = emgdecomp.simulate_study(parameters, folder, participants=3, trials=144, jobs=1)
+    (folder / "recordings/S03.bdf").rename(folder / f"recordings/{PERSON}.bdf")
+    (folder / "recordings/S04.bdf").write_bytes(b"not a recording")
+    (folder / "set.toml").write_text(MODEL, encoding="utf-8")
+    lmm = 'kind = "lmm"\n[formulas]\nmean = "1 + force + (1 + force | participant)"'
+    (folder / "lmm.toml").write_text(lmm, encoding="utf-8")
+    path.write_text(path.read_text(encoding="utf-8") + ANALYSES, encoding="utf-8")
+    done = emgdecomp.run(path, jobs=1)
+    assert done.report, done.failures
+    return done.folder, emgdecomp.locate(path)[0].model_dump(mode="json")
+
+
+@pytest.fixture(scope="module")
+def page(study):
+    return BeautifulSoup((study[0] / "report.html").read_bytes(), "html.parser")
+
+
+@pytest.fixture(scope="module")
+def sheets(study):
+    book = openpyxl.load_workbook(study[0] / "exports/tables.xlsx")
+    return {re.sub(r"^\d+ (set-)?(M\d-)?", "", sheet.title): sheet for sheet in book}
+
+
+def section(page, title):
+    return page.find("h2", string=title).parent
+
+
+def svg_text(image):
+    svg = ET.fromstring(base64.b64decode(image["src"].removeprefix("data:image/svg+xml;base64,")))
+    return " ".join(svg.itertext())
+
+
+def test_findings_come_first_and_methods_last(page):
+    assert [heading.text for heading in page("h2")] == [
+        *["Findings", "Encoding time", "Premotor and motor time", "Trials and exclusions"],
+        *["Signal quality", "Fast guesses", "Partial errors", "Mixed models", "Model selection"],
+        *["Predictive checks", "Convergence", "Methods"],
+    ]
+
+
+def test_the_page_needs_no_other_file_and_its_links_lead_to_files(study, page):
+    assert not page("script")
+    assert all(tag["src"].startswith("data:") for tag in page(src=True))
+    links = {a["href"] for a in page("a") if not a["href"].startswith("#")}
+    assert {link.rpartition(".")[2] for link in links} == {"svg", "png", "tex", "xlsx"}
+    assert all((study[0] / link).stat().st_size for link in links)
+
+
+def test_names_stay_text_in_the_page_and_its_figures(page):
+    assert not page("i")
+    assert MARKUP in section(page, "Findings").text
+    assert PERSON in section(page, "Trials and exclusions").text
+    assert MARKUP in svg_text(page.find(id="times").img)
+    assert PERSON in svg_text(page.find(id="fast-guesses").img)
+
+
+def test_names_stay_text_in_the_exports(study, sheets):
+    cells = [cell for sheet in sheets.values() for row in sheet.iter_rows() for cell in row]
+    assert {PERSON, FORMULA, MARKUP} <= {cell.value for cell in cells}
+    assert not [cell for cell in cells if cell.data_type == "f"]
+    tex = (study[0] / "exports/times.tex").read_text(encoding="utf-8")
+    assert r"force = \textless{}i\textgreater{}\$x\_\{\& & " in tex
+
+
+def test_measured_motor_time_has_the_interval_of_a_paired_t_test(study, sheets):
+    trials = read_table(study[0] / "trials.csv").query("excluded == ''").astype({"mt": float})
+    cells = trials.groupby(["participant", "force", "contrast"]).mt.mean()
+    means = 1000 * cells.groupby(["participant", "force"]).mean().unstack()
+    test = stats.ttest_rel(means[FORMULA], means[MARKUP])
+    (row,) = (row for row in sheets["motor-time"].values if str(row[1]).startswith("force:"))
+    assert row[-3] == pytest.approx(60, abs=8)
+    assert row[-2:] == pytest.approx(tuple(test.confidence_interval()))
+
+
+def test_the_table_holds_the_stored_effects_in_milliseconds(study, page):
+    findings = section(page, "Findings")
+    best = findings.find("figure")["id"].removesuffix("-effects")
+    stored = [pd.read_csv(study[0] / f"fits/{best}-{o}/effects.csv") for o in ("rt", "pmt")]
+    rt, pmt = (x.query("parameter == 't' and effect == 'force'")["mean"].iloc[0] for x in stored)
+    row = findings.table.find("td", string=re.compile("^force:")).parent
+    shown = [float(cell.text.replace("−", "-")) for cell in row("td", "point")]
+    assert shown == pytest.approx(1000 * np.array([rt, pmt, pmt - rt]), abs=0.06)
+
+
+def test_unconverged_fits_are_marked_everywhere_and_not_put_into_words(study, page, sheets):
+    findings = section(page, "Findings")
+    assert not findings("div", "card")
+    assert all("NOT CONVERGED" in figure.text for figure in findings("figure"))
+    assert all("NOT CONVERGED" in svg_text(image) for image in findings("img"))
+    assert "NOT CONVERGED" in sheets["motor-time"]["A1"].value
+    assert "NOT CONVERGED" in (study[0] / "exports/set-criteria.tex").read_text(encoding="utf-8")
+    assert "did not converge" in section(page, "Methods").text
+
+
+def test_a_converged_effect_is_put_into_words(page):
+    card = section(page, "Mixed models").find("div", "card")
+    assert card.h4.text == f"force: {FORMULA} against {MARKUP}"
+    assert re.match(r"Longer, \+(5|6)\d\.\d ms \[", card.find("span", "clear").text)
+
+
+def test_a_failed_participant_is_named_at_the_top_and_in_the_methods(page):
+    assert "participant S04" in page.header.text
+    assert "recordings of S04 could not" in section(page, "Methods").text
+
+
+def test_the_methods_give_the_settings_used_and_list_what_they_cite(page):
+    methods = section(page, "Methods")
+    text = " ".join(paragraph.text for paragraph in methods("p", recursive=False))
+    for setting in ("above 2250 ms", "weight 0.2", "each level of force", "2 to 4 chains"):
+        assert setting in text
+    cited = set(re.findall(r"(?:\(|; )([A-Z][\w-]+)(?: et al\.| & \w+)?, (\d{4})", text))
+    entries = (re.match(r"([\w-]+),.*?\((\d{4})\)", item.text) for item in methods.ul("li"))
+    assert cited == {entry.groups() for entry in entries}
+    assert len(cited) > 8
+
+
+def test_before_any_fit_the_report_covers_the_trials(study, tmp_path):
+    for path in study[0].glob("*.csv"):
+        shutil.copy(path, tmp_path)
+    early = BeautifulSoup(write_report(tmp_path, study[1]).read_bytes(), "html.parser")
+    assert early.h2.text == "Premotor and motor time"
+    assert "set, times" in early.header.text
+    assert "PyMC" not in early.text
+
+
+def test_encoding_time_needs_a_declared_contrast(study):
+    (name,) = (path.stem for path in study[0].glob("figures/*encoding.svg"))
+    assert len(draw_figures(*study, name)[name].axes) == 4
+    assert not draw_figures(study[0], study[1] | {"factors": {"contrast": {"unit": "Hz"}}}, name)
+
+
+def test_a_folder_without_trials_is_refused(tmp_path):
+    with pytest.raises(InputError, match="Run the study first"):
+        write_report(tmp_path, {})

@@ -1,0 +1,71 @@
+import re
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from emgdecomp.errors import InputError
+from emgdecomp.pipeline.analyses import plan_fits
+from emgdecomp.pipeline.study import load_study
+from emgdecomp.posterior.encoding import encoding_time, v1_latency
+from emgdecomp.report import exports
+from emgdecomp.report.blocks import Estimate, Table
+from emgdecomp.report.wording import PARAMETERS
+
+CONTRASTS = np.array([23, 37, 51, 65, 79, 93])
+
+
+def cells(**conditions):
+    table = pd.DataFrame({"contrast": CONTRASTS.astype(str), **conditions})
+    return table.melt("contrast", var_name="sat", value_name="mean").assign(parameter="t")
+
+
+def test_the_v1_curve_is_the_published_one():
+    c, n = CONTRASTS.astype(float), -1.540047
+    assert 1000 * v1_latency(c) == pytest.approx(36.99 + 51.66 * c**n / (11.4216**n + c**n))
+    assert v1_latency(0) == pytest.approx(0.03699 + 0.05166)
+
+
+def test_r_squared_ignores_the_mean_but_not_the_size_or_sign_of_the_change():
+    v1 = v1_latency(CONTRASTS)
+    table = encoding_time(cells(same=v1 + 0.3, twice=2 * v1, opposite=-v1), "contrast", ["sat"])
+    scores = table.groupby("sat").r_squared.first().to_dict()
+    assert scores == pytest.approx({"same": 1, "twice": 0.75, "opposite": -3})
+
+
+def test_contrasts_given_as_fractions_are_refused():
+    table = cells(speed=0.3).assign(contrast=(CONTRASTS / 100).astype(str))
+    with pytest.raises(InputError, match="in percent"):
+        encoding_time(table, "contrast", [])
+
+
+def test_the_papers_study_plans_every_fit():
+    kinds = pd.Series([fit.model.kind for fit in plan_fits(load_study("weindel"))])
+    assert kinds.value_counts().to_dict() == {"ddm": 2 + 2 * 16, "lmm": 3, "glmm": 1}
+
+
+def test_a_narrow_interval_keeps_its_digits():
+    assert str(PARAMETERS["v"].estimate(0.0012, -0.0003, 0.0027)) == "0.0012 [−0.0003, 0.0027]"
+    assert str(PARAMETERS["t"].estimate(0.0706, 0.0541, 0.0872)) == "70.6 [54.1, 87.2]"
+
+
+@given(st.text(alphabet="\\&%$#_{}~^[]*<>|\n ab", min_size=1))
+def test_no_name_can_become_a_latex_command(name):
+    lines = exports.latex(Table("t", "Title", ["Name", "Other"], [[name, "end"]])).splitlines()
+    written = lines[lines.index(r"\midrule") + 1].removesuffix(r" & end \\")
+    inert = r"\\[&%$#_{}]|\{[\[\]*]\}|\\text(backslash|asciitilde|asciicircum|less|greater|bar)\{\}"
+    assert re.fullmatch("[ ab]*", re.sub(inert, "", written))
+
+
+def test_the_workbook_has_unrounded_numbers_and_no_formulas(tmp_path):
+    names = ["=SUM(A1)", "+1", "@x", "#N/A", "007", "bell\a"]
+    rows = [[name, Estimate(1.23456, np.nan, 2, 1)] for name in names]
+    exports.write_workbook([Table("t", "Title", ["=Name", "t"], rows)], tmp_path / "t.xlsx")
+    headers, *found = openpyxl.load_workbook(tmp_path / "t.xlsx").active.iter_rows(min_row=3)
+    assert [cell.value for cell in headers] == ["=Name", "t", "t, low", "t, high"]
+    assert [row[0].value for row in found] == [*names[:-1], "bell "]
+    assert {row[0].data_type for row in [headers, *found]} == {"s"}
+    assert [cell.value for cell in found[0][1:]] == [1.23456, None, 2]
