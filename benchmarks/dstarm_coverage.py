@@ -10,10 +10,11 @@ import logging
 
 import numpy as np
 import pandas as pd
-from dstarm_data import CONTRASTS, SATS, STUDY, STUDY_MODEL, draw_participant, study_trials
-from scipy import stats
+from dstarm_data import CONTRASTS, SATS, STUDY_MODEL, draw_participant, study_trials
 
 import emgdecomp
+from emgdecomp.inference.dstarm import population
+from emgdecomp.inference.dstarm.layout import lay_out
 from emgdecomp.posterior import tables
 from emgdecomp.posterior.motor_time import motor_time_check
 
@@ -36,7 +37,7 @@ def simulate(count, per_condition, rng):
     return pd.concat(trials, ignore_index=True), pd.DataFrame(truths, columns=columns)
 
 
-def fit(trials, jobs, outcome="rt", **settings):
+def fit(trials, jobs, outcome="pmt", **settings):
     model = STUDY_MODEL | {"traditional": []} | settings
     return emgdecomp.fit(trials, model, outcome=outcome, jobs=jobs)
 
@@ -58,17 +59,39 @@ def show_bias(title, table):
     print(title, pd.concat([errors, percent, sd], axis=1).round(3).to_string(), sep="\n")
 
 
-def population_coverage(table, rng):
-    """Of t intervals from studies drawn out of all simulated participants."""
-    wide = table.pivot(index="participant", columns=["parameter", "level"], values="mean")
-    truth = table.groupby(["parameter", "level"]).truth.mean()[wide.columns].to_numpy()
-    studies = wide.to_numpy()[rng.integers(len(wide), size=(5000, STUDY_SIZE))]
-    margin = stats.t.ppf(0.975, STUDY_SIZE - 1) * stats.sem(studies, axis=1)
-    return pd.Series((np.abs(studies.mean(1) - truth) <= margin).mean(0), wide.columns)
+def population_coverage(fitted, truths, rng):
+    """In studies drawn from the fitted participants, whose true mean is the population's."""
+    layouts = lay_out(fitted.trials, fitted.model, fitted.designs, fitted.outcome)
+    variates = population.variates(len(fitted.draws("a")[0]) // 2, STUDY_SIZE, 0)
+    coverage = {}
+    for name, design in fitted.designs.items():
+        regression = population.Regression(design, layouts[:STUDY_SIZE])
+        picked = [fitted.trials.iloc[x.examples[name][regression.picks[0]]] for x in layouts]
+        own = [fitted.values_at(name, rows, with_groups=True)[0] for rows in picked]
+        limits = []
+        for study in rng.integers(len(own), size=(500, STUDY_SIZE)):
+            draws = regression.draws([own[k] for k in study], *variates)
+            limits.append(np.quantile(draws[1:], [0.025, 0.975], axis=0))
+        truth = truths[truths.parameter == name].groupby("level", sort=False).truth.mean()
+        for (level, value), (low, high) in zip(truth.items(), np.transpose(limits), strict=True):
+            coverage[name, level] = np.mean((low <= value) & (value <= high))
+    return pd.Series(coverage)
+
+
+def show_motor_time(check):
+    overall, each = check[check.participant == ""], check[check.participant != ""]
+    print("Motor-time check where it should pass")
+    print(overall.drop(columns=["participant", "interval"]).round(4).to_string())
+    print(f"p < 0.05 in {(each.estimate[each.measure == 'distance_p'] < 0.05).mean():.3f}")
+    differences = each[each.measure.str.endswith("_difference")]
+    holds_zero = (differences.low <= 0) & (differences.high >= 0)
+    print("Intervals that hold 0")
+    print(holds_zero.groupby(differences.measure).mean().round(3).to_string())
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=["bias", "coverage"])
     parser.add_argument("--trials", type=int, default=76, help="in each condition")
     parser.add_argument("--participants", type=int, default=300, help="for the bias")
     parser.add_argument("--resampled", type=int, default=100, help="participants, for coverage")
@@ -78,37 +101,26 @@ def main():
     logging.getLogger("emgdecomp").setLevel(logging.ERROR)
     rng = np.random.default_rng(0)
     trials, truths = simulate(options.participants, options.trials, rng)
+    # The simulated times stand for PMT, and RT adds an independent motor time to them.
+    mt = rng.lognormal(np.log(0.1), 0.3, len(trials))
+    trials = trials.assign(pmt=trials.rt, mt=mt, rt=trials.rt + mt)
     number = trials.participant.astype(int)
 
-    estimates = against_truth(fit(trials, options.jobs, resamples=0), truths)
-    show_bias("Mean error with the pooled bound", estimates)
-    published = fit(trials[number < 40], options.jobs, resamples=0, variance_bound="cells")
-    show_bias("With a bound in every cell (40 participants)", against_truth(published, truths))
-
-    trials = trials[number < options.resampled]
-    resampled = fit(trials, options.jobs, resamples=options.resamples)
-    own = against_truth(resampled, truths).groupby(["parameter", "level"]).covered.mean()
-    coverage = pd.concat(
-        {"participant": own, "population": population_coverage(estimates, rng)}, axis=1
-    )
-    print("Coverage of 95% intervals", coverage.loc[list(STUDY)].round(3).to_string(), sep="\n")
-
-    # The times fitted so far stand for PMT.
-    mt = rng.lognormal(np.log(0.1), 0.3, len(trials))
-    trials = trials.assign(pmt=trials.rt, mt=mt, rt=trials.rt + mt)[number < 2 * STUDY_SIZE]
-    pair = [fit(trials, options.jobs, name, resamples=options.resamples) for name in ("rt", "pmt")]
-    check = motor_time_check(*pair)["motor_time"]
-    overall, each = check[check.participant == ""], check[check.participant != ""]
-    print("Motor-time check where it should pass")
-    print(overall.pivot(index="measure", columns="sat", values="estimate").round(4).to_string())
-    print(f"p < 0.05 in {(each.query('measure == "distance_p"').estimate < 0.05).mean():.3f}")
-    differences = each[each.measure.str.endswith("_difference")]
-    holds_zero = (differences.low <= 0) & (differences.high >= 0)
-    print(
-        "Intervals that hold 0",
-        holds_zero.groupby(differences.measure).mean().to_string(),
-        sep="\n",
-    )
+    if options.only != "coverage":
+        pooled = fit(trials, options.jobs, resamples=0)
+        show_bias("Mean error with the pooled bound", against_truth(pooled, truths))
+        cells = fit(trials[number < 40], options.jobs, resamples=0, variance_bound="cells")
+        show_bias("With a bound in every cell (40 participants)", against_truth(cells, truths))
+    if options.only != "bias":
+        pmt = fit(trials[number < options.resampled], options.jobs, resamples=options.resamples)
+        own = against_truth(pmt, truths)
+        coverage = {
+            "participant": own.groupby(["parameter", "level"]).covered.mean(),
+            "population": population_coverage(pmt, own, rng),
+        }
+        print("Coverage of 95% intervals", pd.DataFrame(coverage).round(3).to_string(), sep="\n")
+        rt = fit(trials[number < 2 * STUDY_SIZE], options.jobs, "rt", resamples=options.resamples)
+        show_motor_time(motor_time_check(rt, pmt)["motor_time"])
 
 
 if __name__ == "__main__":

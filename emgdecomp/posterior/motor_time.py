@@ -8,7 +8,12 @@ import pandas as pd
 from scipy.signal import fftconvolve
 
 from emgdecomp.inference.dstarm.densities import Densities, by_participant, interval_rows, moments
-from emgdecomp.inference.dstarm.intervals import bootstrap_interval, bootstrap_label, group_interval
+from emgdecomp.inference.dstarm.intervals import (
+    bootstrap_interval,
+    bootstrap_label,
+    group_interval,
+    widened_interval,
+)
 from emgdecomp.inference.dstarm.layout import STEP, Floats
 from emgdecomp.inference.result import Fit
 
@@ -49,8 +54,8 @@ def motor_time_check(rt_fit: Fit, pmt_fit: Fit) -> dict[str, pd.DataFrame]:
         keys = {"participant": "", **levels, "measure": MEASURES}
         time = np.round(STEP * np.arange(shares.shape[-1]), 6)
         summaries += [
-            interval_rows(keys, "estimate", *group_interval(measures)),
-            _distance(keys, gaps.mean(0)),
+            interval_rows(keys, "estimate", *widened_interval(measures)),
+            _distance(keys, gaps),
         ]
         for number, source in enumerate(SOURCES):
             limits, kind = group_interval(shares[:, number] / STEP)
@@ -61,7 +66,7 @@ def motor_time_check(rt_fit: Fit, pmt_fit: Fit) -> dict[str, pd.DataFrame]:
             who = {"participant": name}
             summaries += [
                 interval_rows(keys | who, "estimate", bootstrap_interval(values), label),
-                _distance(keys | who, gap),
+                _distance(keys | who, gap[None]),
             ]
             for source, each in zip(SOURCES[:2], own, strict=False):
                 where = who | levels | {"source": source, "time": time}
@@ -102,15 +107,16 @@ def _measures(rt: Floats, combined: Floats) -> Floats:
     return np.column_stack([mean, mean_2, mean - mean_2, sd, sd_2, sd - sd_2, median - median_2])
 
 
-def _distance(keys: dict, gap: Floats) -> pd.DataFrame:
-    """Wasserstein's distance, from the gap between distribution functions shaped (draw, step).
+def _distance(keys: dict[str, object], gaps: Floats) -> pd.DataFrame:
+    """Wasserstein's distance, from gaps between distribution functions: (participant, draw, step).
 
     Two estimates never coincide. How far the resamples' gaps stray from the estimated one shows
-    what distance sampling error alone would give.
+    what distance estimation error alone would give. Part of that error is the same in everyone,
+    so it is measured in each participant and not in their mean.
     """
-    distance = STEP * np.abs(gap[0]).sum()
-    chance = STEP * np.abs(gap[1:] - gap[0]).sum(-1)
-    p = (1 + (chance >= distance).sum()) / len(gap) if len(chance) else np.nan
+    distance = STEP * np.abs(gaps[:, 0].mean(0)).sum()
+    chance = STEP * np.abs(gaps[:, 1:] - gaps[:, :1]).sum(-1).mean(0)
+    p = (1 + (chance >= distance).sum()) / (1 + len(chance)) if len(chance) else np.nan
     typical = np.median(chance) if len(chance) else np.nan
     measures = {"measure": ["distance", "distance_by_chance", "distance_p"]}
     return pd.DataFrame(keys | measures | {"estimate": [distance, typical, p], "interval": "none"})

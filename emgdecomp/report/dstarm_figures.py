@@ -72,8 +72,8 @@ def motor_time_figures(summary: Path, densities: Path) -> list[Captioned]:
         "Top: the non-decision density estimated from RT, beside the one from PMT combined with "
         "the measured motor time, averaged over participants with 95% bands. They coincide if "
         "motor time is an independent part of non-decision time. The distance is Wasserstein's; "
-        "p is the share of resamples in which sampling error alone gave as much. Bottom: the two "
-        "means in each participant."
+        "p is the share of resamples in which estimation error alone gave as much. Bottom: the "
+        "two means in each participant."
     )
     return [("motor-time", motor_time_figure(_read(summary), _read(densities)), caption)]
 
@@ -95,7 +95,7 @@ def methods(info: Mapping[str, Any]) -> str:
             "resamples of the trials within each condition."
         )
     if info["n_participants"] > 1:
-        text += " Population values are means over participants, with Student t intervals."
+        text += f" Population values are means over participants (intervals: {info['interval']})."
     return text
 
 

@@ -73,6 +73,17 @@ def test_population_intervals_are_students(fit):
     assert "bootstrap" in fit.info["participant_interval"]
 
 
+def test_error_in_sv_is_not_averaged_away(trials):
+    model = MODEL | {"formulas": FORMULAS | {"sv": "1"}, "traditional": []}
+    fit = emgdecomp.fit(trials, model, outcome="pmt", jobs=1)
+    own, cell = (
+        table(fit).query("parameter == 'sv'") for table in (tables.participants, tables.cells)
+    )
+    assert cell["mean"].item() == pytest.approx(own["mean"].mean(), abs=1e-5)
+    assert cell.hdi_low.item() >= 0 and cell.hdi_high.item() > own.hdi_high.mean()
+    assert "for sv widened" in fit.info["interval"]
+
+
 def test_sign_tests_are_binomial_tests(fit):
     t = own(fit, "t")
     faster = int((t.speed < t.accuracy).sum())

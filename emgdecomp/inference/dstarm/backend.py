@@ -13,7 +13,7 @@ from emgdecomp.inference.dstarm import cautions, intervals, summaries
 from emgdecomp.inference.dstarm.densities import Densities, density_tables
 from emgdecomp.inference.dstarm.layout import STEP, Floats, Layout, boundaries_of, lay_out
 from emgdecomp.inference.dstarm.participant import Estimates, fit_participant
-from emgdecomp.inference.dstarm.population import posterior
+from emgdecomp.inference.dstarm.population import BIASED, posterior
 from emgdecomp.inference.dstarm.settings import DECISION, DstarmModel
 from emgdecomp.inference.result import Fit
 from emgdecomp.progress import notice, progress_bar
@@ -57,13 +57,16 @@ def fit(trials: pd.DataFrame, model: DstarmModel, outcome: str, seed: int, compu
     for warning in warnings:
         notice(warning)
     bootstrap = intervals.bootstrap_label(model.resamples)
+    student = intervals.STUDENT
+    if biased := [name for name in BIASED if name in designs]:
+        student += f", for {' and '.join(biased)} {intervals.WIDENED}"
     info = {
         "converged": not problems,
         "divergences": 0,
         "problems": problems,
         "cautions": warnings,
         "links": {name: "logit" if name == "z" else "identity" for name in designs},
-        "interval": intervals.STUDENT if len(layouts) > 1 else bootstrap,
+        "interval": student if len(layouts) > 1 else bootstrap,
         "participant_interval": bootstrap,
         "markov_chains": False,
         "boundaries": boundaries_of(trials, model, designs).names,

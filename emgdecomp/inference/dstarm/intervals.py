@@ -7,6 +7,7 @@ from emgdecomp.inference.dstarm.layout import Floats
 
 BOOTSTRAP = "95% percentile bootstrap over trials"
 STUDENT = "95% Student t across participants"
+WIDENED = "widened by the participants' mean bootstrap error"
 NO_INTERVAL = "none"
 
 
@@ -26,6 +27,16 @@ def group_interval(draws: Floats) -> tuple[Floats, str]:
     margin = stdtrit(n - 1, 0.975) * estimates.std(0, ddof=1) / np.sqrt(n)
     mean = estimates.mean(0)
     return np.stack([mean, mean - margin, mean + margin]), STUDENT
+
+
+def widened_interval(draws: Floats) -> tuple[Floats, str]:
+    """As `group_interval`, for an estimate whose error may be the same in every participant."""
+    (mean, *limits), label = group_interval(draws)
+    if len(draws) == 1:
+        return np.stack([mean, *limits]), label
+    own = np.mean([bootstrap_interval(each)[1:] for each in draws], axis=0)
+    below, above = np.hypot(np.array(limits) - mean, own - mean)
+    return np.stack([mean, mean - below, mean + above]), f"{label}, {WIDENED}"
 
 
 def bootstrap_label(resamples: int) -> str:

@@ -16,12 +16,16 @@ from emgdecomp.inference.design import Design
 from emgdecomp.inference.dstarm.layout import Floats, Indices, Layout
 
 DRAWS = 4000
+BIASED = ("sv", "sz")
+"""D*M errs on these the same way in everyone, so their error does not shrink in a mean."""
 
 
 class Regression:
     """Least squares of the participants' cell values on a formula's population terms."""
 
     def __init__(self, design: Design, layouts: Sequence[Layout]) -> None:
+        self.is_biased = design.parameter in BIASED
+        self.are_levels = bool(design.population.is_level.all())
         self.picks: list[Indices] = []
         """Each participant's conditions that differ in this parameter."""
         self.matrices: list[Floats] = []
@@ -58,7 +62,12 @@ class Regression:
         ]
         scale = np.sqrt(2 * gammaincinv(self.freedom / 2, uniform) / self.freedom)
         errors = normal @ np.array(influence) / scale[:, None]
-        return estimate + np.vstack([np.zeros_like(errors[0]), errors, -errors])
+        draws = estimate + np.vstack([np.zeros_like(errors[0]), errors, -errors])
+        if not self.is_biased:
+            return draws
+        for y, w in zip(values, self.weights, strict=True):
+            draws[1:] += (np.sort(y[1:], axis=0) - y[0]) @ w
+        return np.maximum(draws, 0) if self.are_levels else draws
 
 
 def posterior(
@@ -71,7 +80,7 @@ def posterior(
     resamples = len(values[0]["t"]) - 1
     half = max(resamples, 1) * -(-DRAWS // (2 * max(resamples, 1)))
     order = np.append(0, 1 + np.arange(2 * half) % max(resamples, 1))
-    normal, uniform = _variates(half, len(layouts), seed)
+    normal, uniform = variates(half, len(layouts), seed)
     variables = {}
     for name, design in designs.items():
         regression = Regression(design, layouts)
@@ -94,7 +103,7 @@ def posterior(
     return xr.Dataset(variables)
 
 
-def _variates(count: int, participants: int, seed: int) -> tuple[Floats, Floats]:
+def variates(count: int, participants: int, seed: int) -> tuple[Floats, Floats]:
     """The same for every parameter and outcome, so that differences between them are paired."""
     rng = np.random.default_rng(seed)
     normal = rng.normal(size=(count, participants))
