@@ -92,7 +92,9 @@ class Table:
 
     @property
     def warning(self) -> str:
-        return warning(self.unconverged)
+        names = self.unconverged
+        more = f" and {len(names) - 3} more" * (len(names) > 3)
+        return f"{NOT_CONVERGED}: {', '.join(names[:3])}{more}" if names else ""
 
     @property
     def numeric(self) -> list[bool]:
@@ -126,11 +128,6 @@ class Folded:
 class Section:
     title: str
     blocks: Sequence[Block] = field(default_factory=list)
-
-
-def warning(unconverged: Sequence[str]) -> str:
-    more = f" and {len(unconverged) - 3} more" * (len(unconverged) > 3)
-    return f"{NOT_CONVERGED}: {', '.join(unconverged[:3])}{more}" if unconverged else ""
 
 
 def plot(

@@ -18,7 +18,7 @@ PROPORTION = ("Proportion of responses (errors left, correct right)", -0.03, 1.0
 
 @styled
 def quantile_probability(table: pd.DataFrame, hue: str | None, columns: int = 0) -> Figure:
-    """The paper's Figure B1. Rows of quantiles.csv, observed and predicted, each with its `tile`."""
+    """The paper's Figure B1. Rows of quantiles.csv, observed and predicted, with their `tile`."""
     titles = list(table.tile.unique())
     times = 1000 * table.time
     tiles = Tiles(titles, PROPORTION, ("Quantiles (ms)", *span(times)), columns, aspect=0.7)

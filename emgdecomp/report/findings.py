@@ -47,7 +47,8 @@ def _diffusion(results: Results, analysis: Analysis) -> Iterator[Block]:
     with_motor = effects.labelled(effects.key_rows(pd.concat([everything, measured]), analysis))
     key = with_motor[with_motor.series != "measured"]
     yield (
-        f"The diffusion model was fitted to {outcomes} in {info['n_trials']:,} trials of "
+        f"The diffusion model{f' {analysis.variant}' * bool(analysis.variant)} was fitted to"
+        f" {outcomes} in {info['n_trials']:,} trials of "
         f"{wording.counted(info['n_participants'], 'participant')}. Each number is a population "
         "mean with its 95% credible interval, and a change is called clear when that interval "
         "excludes 0."
@@ -61,9 +62,10 @@ def _diffusion(results: Results, analysis: Analysis) -> Iterator[Block]:
     if not drawn.empty:
         caption = (
             f"Effects of the factors on the diffusion parameters, fitted to {outcomes}: posterior "
-            "means and 95% highest-density intervals. Grey rows repeat the effect above them "
-            "within one level of another factor."
+            "means and 95% highest-density intervals."
         )
+        if (drawn.within != "").any():
+            caption += " Rows named in grey repeat the effect above them within one level."
         yield plot(
             f"{name}-effects",
             caption,

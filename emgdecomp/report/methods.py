@@ -19,8 +19,14 @@ LIBRARIES = ("emgdecomp", "mne", "numpy", "scipy", "pandas", "matplotlib")
 def paragraphs(results: Results) -> list[str]:
     found = [_onsets(results), _exclusions(results)]
     studies = dict.fromkeys(analysis.study_name for analysis in results.analyses)
+    coded = None
     for name in studies:
-        found.append(_model([a for a in results.analyses if a.study_name == name]))
+        members = [analysis for analysis in results.analyses if analysis.study_name == name]
+        found.append(_model(members))
+        if coding := members[0].first.info["model"]["coding"]:
+            how = "as above" if coding == coded else f"as follows: {_coding(coding)}"
+            found[-1] += f" Factors were coded {how}."
+            coded = coding
     if any(encoding_analyses(results)):
         found.append(
             "Non-decision time across contrasts was compared with an inverted Naka-Rushton curve "
@@ -163,20 +169,17 @@ def _model(members: list[Analysis]) -> str:
         _formula(name, [each.first.info["model"]["formulas"][name] for each in members])
         for name in model["formulas"]
     )
-    coding = "; ".join(
-        f"{factor}: {', '.join(f'{level} = {code:g}' for level, code in codes.items())}"
-        for factor, codes in model["coding"].items()
-    )
     spelled = (
         f"The formulas were {formulas}."
         if len(model["formulas"]) > 1
         else f"Its formula was {formulas}."
     )
-    spelled += f" Factors were coded as follows: {coding}." * bool(coding)
     if info["n_participants"] == 1 and "|" in formulas:
         spelled += " With one participant, the participant terms were dropped."
     if first.kind == "dstarm":
         return f"{dstarm_figures.methods(info)} This was done for {outcomes}. {spelled}"
+    spelled += " Priors were emgdecomp's defaults"
+    spelled += " except where the model file set them." if model["priors"] else "."
     if first.kind != "ddm":
         text = "Accuracy was analysed with a Bayesian logistic mixed model"
         if first.kind == "lmm":
@@ -191,15 +194,13 @@ def _model(members: list[Analysis]) -> str:
             )
         return f"{text}. {spelled}"
     ends, fixed = info["boundaries"], info["fixed"]
-    what = (
-        f"{len(members)} Bayesian diffusion models"
-        if len(members) > 1
-        else "A Bayesian diffusion model"
-    )
+    what = "A Bayesian diffusion model was"
+    if len(members) > 1:
+        what = f"{len(members)} Bayesian diffusion models were"
     text = (
-        f"{what} (Ratcliff & McKoon, 2008; diffusion constant 1) {'were' if len(members) > 1 else 'was'} "
-        f"fitted to {outcomes}, with '{ends['upper']}' as the upper boundary and '{ends['lower']}' "
-        f"as the lower, and with independent participant effects. {spelled}"
+        f"{what} fitted to {outcomes} (Ratcliff & McKoon, 2008; diffusion constant 1), with "
+        f"'{ends['upper']}' as the upper boundary and '{ends['lower']}' as the lower"
+        f"{', and with independent participant effects' * ('|' in formulas)}. {spelled}"
     )
     if held := [f"{name} at {value:g}" for name, value in fixed.items() if name != "outliers"]:
         text += f" We fixed {listed(held)}."
@@ -210,6 +211,13 @@ def _model(members: list[Analysis]) -> str:
     if len(members) > 1:
         text += " They were compared by DIC, BPIC (Ando, 2007) and PSIS-LOO (Vehtari et al., 2017)."
     return text
+
+
+def _coding(coding: dict[str, dict[str, float]]) -> str:
+    return "; ".join(
+        f"{factor} ({', '.join(f'{level} = {code:g}' for level, code in codes.items())})"
+        for factor, codes in coding.items()
+    )
 
 
 def _formula(name: str, alternatives: list[str | float]) -> str:

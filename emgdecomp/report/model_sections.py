@@ -177,10 +177,16 @@ def selection(results: Results) -> Iterator[Block]:
         draw = effect_figures.criteria_figure
         yield plot(f"{name}-criteria", caption, draw, shown, labels, unconverged=unconverged)
         rows: list[list[Cell]] = [
-            [f"Fitted to {outcome_name(row.outcome)}"]
-            + [row.model + f" ({NOT_CONVERGED})" * (row.converged != "True"), *terms.loc[row.model]]
-            + [Number(row.bpic), Number(row.dic), Number(row.elpd_loo_difference, 1)]
-            + [Number(row.elpd_loo_difference_se, 1), Number(row.n_high_pareto_k)]
+            [
+                f"Fitted to {outcome_name(row.outcome)}",
+                row.model + f" ({NOT_CONVERGED})" * (row.converged != "True"),
+                *terms.loc[row.model],
+                Number(row.bpic),
+                Number(row.dic),
+                Number(row.elpd_loo_difference, 1),
+                Number(row.elpd_loo_difference_se, 1),
+                Number(row.n_high_pareto_k),
+            ]
             for _, own in criteria.groupby("outcome", sort=False)
             for row in own.sort_values("bpic").itertuples()
         ]
@@ -239,7 +245,7 @@ def dstarm(results: Results) -> Iterator[Block]:
             title = "Non-decision time from RT, against that from PMT with measured MT"
             yield _population(f"{name}-motor-time", title, table, "measure", unconverged)
         for outcome, fit in analysis.fits.items():
-            own = [fit.name] * (fit.name in unconverged)
+            own = fit.unconverged
             yield Heading(f"D*M on {outcome_name(outcome)}")
             yield Plots(fit.name, partial(dstarm_figures.figures, fit.folder), own)
             moments = fit.table("nondecision_moments", "estimate")
@@ -269,14 +275,16 @@ def _population(
 
 def _sign_tests(fit: StoredFit, unconverged: list[str]) -> Table:
     rows: list[list[Cell]] = [
-        [dstarm_figures.METHODS[row.method][0], PARAMETERS[row.parameter].label]
-        + [
+        [
+            dstarm_figures.METHODS[row.method][0],
+            PARAMETERS[row.parameter].label,
             f"{row.effect}: {row.comparison}",
             row.within,
             Number(row.positive),
             Number(row.negative),
+            Number(row.median * PARAMETERS[row.parameter].scale, 2),
+            Number(row.p, 4),
         ]
-        + [Number(row.median * PARAMETERS[row.parameter].scale, 2), Number(row.p, 4)]
         for row in fit.table("sign_tests", "n").itertuples()
     ]
     headers = ["Method", "Parameter", "Effect", "Within", "Above 0", "Below 0", "Median", "p"]
@@ -305,12 +313,16 @@ def convergence(results: Results) -> Iterator[Block]:
             "numbers are the model's, and not that the model is right."
         )
     rows: list[list[Cell]] = [
-        [fit.name, "converged" if fit.info["converged"] else NOT_CONVERGED]
-        + [Number(fit.info["n_trials"]), Number(fit.info.get("max_r_hat", math.nan), 3)]
-        + [Number(fit.info.get("min_ess_bulk", math.nan))]
-        + [Number(fit.info["divergences"] if fit.info["markov_chains"] else math.nan)]
-        + [Number(fit.info.get("chains", math.nan) * fit.info.get("draws", math.nan))]
-        + [Number(fit.info["seconds"])]
+        [
+            fit.name,
+            "converged" if fit.info["converged"] else NOT_CONVERGED,
+            Number(fit.info["n_trials"]),
+            Number(fit.info.get("max_r_hat", math.nan), 3),
+            Number(fit.info.get("min_ess_bulk", math.nan)),
+            Number(fit.info["divergences"] if fit.info["markov_chains"] else math.nan),
+            Number(fit.info.get("chains", math.nan) * fit.info.get("draws", math.nan)),
+            Number(fit.info["seconds"]),
+        ]
         for fit in results.fits
     ]
     headers = [

@@ -1,4 +1,4 @@
-"""Putting the report together: one page that opens offline, with its figures and tables as files."""
+"""The report as one page that opens offline, with its figures and tables as files beside it."""
 
 import base64
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -15,6 +15,7 @@ from emgdecomp.files import replacing
 from emgdecomp.progress import progress_bar
 from emgdecomp.report import exports, findings, methods, model_sections, style, trial_sections
 from emgdecomp.report.blocks import (
+    NOT_CONVERGED,
     Block,
     Captioned,
     Caution,
@@ -22,7 +23,6 @@ from emgdecomp.report.blocks import (
     Plots,
     Section,
     Table,
-    warning,
 )
 from emgdecomp.report.predictive import predictive
 from emgdecomp.report.results import Results
@@ -131,11 +131,10 @@ def _drawn(plots: Plots) -> list[Captioned]:
     drawn = []
     for name, figure, caption in plots.draw():
         if plots.unconverged:
-            room = 0.2 / figure.get_figheight()
-            figure.get_layout_engine().set(rect=(0, room, 1, 1 - room))  # type: ignore
-            figure.text(
-                0.005, 0.005, warning(plots.unconverged), color=style.VERMILION, weight="bold"
-            )
+            width = figure.get_figwidth()
+            figure.set_layout_engine("constrained", rect=(0, 0, 1 - 0.25 / width, 1))
+            look: dict[str, Any] = {"color": style.VERMILION, "weight": "bold", "rotation": 90}
+            figure.text(1 - 0.1 / width, 0.5, NOT_CONVERGED, ha="center", va="center", **look)
         drawn.append(("-".join(filter(None, [plots.name, name])), figure, caption))
     return drawn
 

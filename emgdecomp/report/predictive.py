@@ -1,19 +1,20 @@
 """The section on predictive checks of the diffusion fits."""
 
-import math
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
-from emgdecomp.report import check_figures
-from emgdecomp.report.blocks import Block, Folded, Heading, plot
-from emgdecomp.report.results import Analysis, Results, StoredFit, between, levels_of
+from emgdecomp.report.blocks import Block, Folded, Heading, Plots, plot
+from emgdecomp.report.check_figures import (
+    distributions,
+    participant_quantiles,
+    quantile_probability,
+)
+from emgdecomp.report.results import Analysis, Results, between
 from emgdecomp.report.tiles import MOST_TILES
 from emgdecomp.report.wording import condition, outcome_name
 
 MOST_PANELS = 6
-MARKS = "the quantiles .1, .3, .5, .7 and .9 (bottom to top)"
 
 
 def predictive(results: Results) -> Iterator[Block]:
@@ -21,172 +22,155 @@ def predictive(results: Results) -> Iterator[Block]:
     for analysis in featured:
         if len(featured) > 1:
             yield Heading(analysis.name)
-        yield from _checks(analysis, results.participants)
+        checks = _Checks(analysis)
+        yield from map(checks.misfit, analysis.fits)
+        yield checks.quantile_plot()
+        yield from (checks.by_condition(outcome, "posterior") for outcome in analysis.fits)
+        if analysis.first.info["n_participants"] > 1:
+            own = [p for o in analysis.fits for p in checks.by_participant(o, results.participants)]
+            yield Folded("Each participant's predictive checks", own)
+        priors: list[Block] = [
+            "What the model predicted before it saw the trials. These predictions should cover "
+            "the observations loosely; they are not meant to match them."
+        ]
+        for outcome in analysis.fits:
+            priors += [checks.coverage(outcome, "prior"), checks.by_condition(outcome, "prior")]
+        yield Folded("Prior predictive checks", priors)
 
 
-def _checks(analysis: Analysis, participants: list[str]) -> Iterator[Block]:
-    name, unconverged = analysis.name, analysis.unconverged
-    quantiles = {o: fit.table("quantiles", "quantile") for o, fit in analysis.fits.items()}
-    factors = [f for f in analysis.factors() if f in next(iter(quantiles.values()))]
-    hue = max(factors, key=lambda factor: len(analysis.first.levels(factor)), default=None)
-    rest = [factor for factor in factors if factor != hue]
-    yield from (_misfit(outcome, table, factors) for outcome, table in quantiles.items())
+class _Checks:
+    def __init__(self, analysis: Analysis) -> None:
+        self.analysis, fits = analysis, analysis.fits.items()
+        self.quantiles = {outcome: fit.table("quantiles", "quantile") for outcome, fit in fits}
+        self.histograms = {outcome: fit.table("distributions", "time") for outcome, fit in fits}
+        columns = next(iter(self.quantiles.values())).columns
+        self.levels = {f: analysis.first.levels(f) for f in analysis.factors() if f in columns}
+        # A quantile-probability plot runs along the factor with the most levels.
+        self.along = max(self.levels, key=lambda factor: len(self.levels[factor]), default=None)
+        self.rest = [factor for factor in self.levels if factor != self.along]
 
-    def pooled(source: str) -> tuple[pd.DataFrame, str | None, int]:
+    def coverage(self, outcome: str, source: str) -> str:
+        seen, predicted = self._beside(outcome, source)
+        known = seen.time.notna() & predicted.time.notna()
+        if not known.any():
+            return f"There are too few trials for quantiles of {outcome_name(outcome)}."
+        inside = seen.time.between(predicted.time_low, predicted.time_high)[known].mean()
+        return (
+            f"On {outcome_name(outcome)}, {inside:.0%} of the observed quantiles lie within their "
+            f"95% {source} predictive intervals."
+        )
+
+    def misfit(self, outcome: str) -> str:
+        seen, predicted = self._beside(outcome, "posterior")
+        text, gaps = self.coverage(outcome, "posterior"), 1000 * (predicted.time - seen.time)
+        if gaps.isna().all():
+            return text
+        *levels, correct, quantile = worst = gaps.abs().idxmax()
+        where = condition(zip(self.levels, levels, strict=True))
+        points = 100 * (predicted.proportion - seen.proportion).abs().max()
+        return (
+            f"{text} The median miss is {gaps.abs().median():.0f} ms, and proportions are off by "
+            f"at most {points:.1f} points. The worst miss is the {quantile:g} quantile of "
+            f"{'correct responses' if correct == 'True' else 'errors'}"
+            f"{f' ({where})' * bool(where)}, predicted {abs(gaps[worst]):.0f} ms too "
+            f"{'slow' if gaps[worst] > 0 else 'fast'}."
+        )
+
+    def quantile_plot(self) -> Plots:
         """A row of panels for each condition, with the outcomes side by side."""
         parts = []
-        for outcome, table in quantiles.items():
-            part = _tiled(_pooled(table, source), rest, MOST_PANELS)
+        for outcome, table in self.quantiles.items():
+            part, panels = self._tiled(table, "posterior", self.rest, MOST_PANELS)
             tile = (f"{outcome_name(outcome)}: " + part.tile).str.removesuffix(": ")
             parts.append(part.assign(tile=tile, row=pd.factorize(tile)[0]))
         table = pd.concat(parts, ignore_index=True).sort_values("row", kind="stable")
-        return table, hue, min(max(len(parts), 2), table.tile.nunique())
-
-    caption = (
-        f"Quantile-probability plot, pooled over participants: {MARKS} of errors and of correct "
-        "responses, against how often each occurred. Crosses on dots are a good fit."
-    )
-    if rest:
-        caption += f" Panels: {', '.join(rest)}."
-        if math.prod(len(analysis.first.levels(factor)) for factor in rest) > MOST_PANELS:
-            caption += f" Only their first {MOST_PANELS} combinations are shown."
-    draw = check_figures.quantile_probability
-    yield plot(f"{name}-quantiles", caption, draw, *pooled("posterior"), unconverged=unconverged)
-    details: list[Block] = []
-    caption = "As the quantile-probability plot above, but predicted from the priors alone."
-    priors: list[Block] = [
-        "What the model predicted before it saw the trials. These predictions should cover the "
-        "observations loosely; they are not meant to match them.",
-        plot(f"{name}-prior-quantiles", caption, draw, *pooled("prior")),
-    ]
-    for outcome, fit in analysis.fits.items():
-        own, label = [fit.name] * (fit.name in unconverged), outcome_name(outcome)
-        histograms, draw_times = fit.table("distributions", "time"), check_figures.distributions
-        columns = len(analysis.first.levels(hue)) if rest and hue else 0
-        columns *= 3 <= columns <= 6
-        by_condition = {
-            source: _tiled(_pooled(histograms, source), [*rest, *filter(None, [hue])], MOST_TILES)
-            for source in ("posterior", "prior")
-        }
-        panels = f" Panels: {', '.join([*rest, hue])}." if hue else ""
-        if math.prod(len(analysis.first.levels(factor)) for factor in factors) > MOST_TILES:
-            panels += f" Only their first {MOST_TILES} combinations are shown."
-        caption = (
-            f"Observed and predicted distributions of {label}, pooled over participants.{panels}"
+        return plot(
+            f"{self.analysis.name}-quantiles",
+            "Quantile-probability plot, pooled over participants: the quantiles .1, .3, .5, .7 and "
+            ".9 (bottom to top) of errors and of correct responses, against how often each "
+            f"occurred. Crosses on dots are a good fit.{panels}",
+            quantile_probability,
+            table,
+            self.along,
+            min(max(len(parts), 2), table.tile.nunique()),
+            unconverged=self.analysis.unconverged,
         )
-        table = by_condition["posterior"]
-        yield plot(
-            f"{fit.name}-distributions",
-            caption,
-            draw_times,
+
+    def by_condition(self, outcome: str, source: str) -> Plots:
+        fit, is_prior = self.analysis.fits[outcome], source == "prior"
+        factors = [*self.rest, *filter(None, [self.along])]
+        table, panels = self._tiled(self.histograms[outcome], source, factors, MOST_TILES)
+        columns = len(self.levels[factors[-1]]) if self.rest else 0
+        return plot(
+            f"{fit.name}{'-prior' * is_prior}-distributions",
+            f"Distributions of {outcome_name(outcome)}, pooled over participants: observed, and "
+            f"predicted from the {source}.{panels}",
+            distributions,
             table,
             outcome,
-            columns,
-            unconverged=own,
+            columns if 3 <= columns <= 6 else 0,
+            unconverged=[] if is_prior else fit.unconverged,
         )
-        caption = f"Distributions of {label} predicted from the priors alone.{panels}"
-        priors.append(
-            plot(
-                f"{fit.name}-prior-distributions",
-                caption,
-                draw_times,
-                by_condition["prior"],
-                outcome,
-                columns,
-            )
+
+    def by_participant(self, outcome: str, participants: list[str]) -> Iterator[Plots]:
+        fit, name, table = (
+            self.analysis.fits[outcome],
+            outcome_name(outcome),
+            self.quantiles[outcome],
         )
-        if len(participants) > 1:
-            details += _by_participant(
-                analysis, fit, quantiles[outcome], histograms, hue, participants
-            )
-    if details:
-        yield Folded("Each participant's predictive checks", details)
-    yield Folded("Prior predictive checks", priors)
+        table = table[(table.participant != "") & table["quantile"].isin([0.1, 0.5, 0.9])]
+        hue = self.analysis.moderator if self.analysis.moderator in self.levels else None
+        keys = [
+            "participant",
+            "correct",
+            "quantile",
+            *dict.fromkeys(filter(None, [hue, self.along])),
+        ]
+        # Both sides are averaged over the same cells: those with enough trials to have quantiles.
+        cells = [table[column] for column in between(table, "source", "n")]
+        table = table.assign(
+            time=table.time.where(table.time.notna().groupby(cells).transform("all"))
+        )
+        table = table.groupby(["source", *keys], as_index=False)[["proportion", "time"]].mean()
+        wide = table.pivot(index=keys, columns="source", values="time")
+        misfit = (wide.observed - wide.posterior).abs().groupby("participant").mean().fillna(0)
+        worst = set(misfit.nlargest(MOST_TILES).index)
+        names = [participant for participant in participants if participant in worst]
+        shown = pd.DataFrame({"participant": names, "tile": names})
+        which = f" These are the {len(names)} worst of {len(misfit)}." * (len(misfit) > len(names))
+        yield plot(
+            f"{fit.name}-participant-quantiles",
+            f"Each participant's quantile-probability plot of {name}: the quantiles .1, .5 and .9, "
+            f"averaged over any factors not shown.{which}",
+            participant_quantiles,
+            shown.merge(table),
+            hue,
+            outcome,
+            unconverged=fit.unconverged,
+        )
+        yield plot(
+            f"{fit.name}-participant-distributions",
+            f"Each participant's distribution of {name}, over all conditions.{which}",
+            distributions,
+            shown.merge(self.histograms[outcome]),
+            outcome,
+            unconverged=fit.unconverged,
+        )
 
+    def _beside(self, outcome: str, source: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+        table = self.quantiles[outcome]
+        pooled = table[table.participant == ""].set_index([*self.levels, "correct", "quantile"])
+        return pooled[pooled.source == "observed"], pooled[pooled.source == source]
 
-def _by_participant(
-    analysis: Analysis,
-    fit: StoredFit,
-    quantiles: pd.DataFrame,
-    histograms: pd.DataFrame,
-    x: str | None,
-    participants: list[str],
-) -> Iterator[Block]:
-    outcome, own = fit.info["outcome"], [fit.name] * (fit.name in analysis.unconverged)
-    quantiles = quantiles[
-        (quantiles.participant != "") & quantiles["quantile"].isin([0.1, 0.5, 0.9])
-    ]
-    hue = analysis.moderator if analysis.moderator in quantiles else None
-    keys = list(dict.fromkeys(["participant", "correct", "quantile", *filter(None, [hue, x])]))
-    # Averaged over the same cells on both sides: those that have enough trials to be observed.
-    cells = between(quantiles, "source", "n")
-    complete = quantiles.time.notna().groupby([quantiles[name] for name in cells]).transform("all")
-    table = (
-        quantiles.assign(time=quantiles.time.where(complete))
-        .groupby(["source", *keys], as_index=False)[["proportion", "time"]]
-        .mean()
-    )
-    wide = table.pivot(index=keys, columns="source", values="time")
-    misfit = (wide.observed - wide.posterior).abs().groupby("participant").mean().fillna(0)
-    worst = set(misfit.nlargest(MOST_TILES).index)
-    shown = [name for name in participants if name in worst]
-    which = f" These are the {len(shown)} worst fits of {len(misfit)}." * (len(misfit) > len(shown))
-
-    def chosen(rows: pd.DataFrame) -> pd.DataFrame:
-        return pd.DataFrame({"participant": shown, "tile": shown}).merge(rows)
-
-    caption = (
-        f"Each participant's quantile-probability plot of {outcome_name(outcome)}: the quantiles "
-        f".1, .5 and .9, averaged over any factors not shown.{which}"
-    )
-    draw = check_figures.participant_quantiles
-    name = f"{fit.name}-participant"
-    yield plot(f"{name}-quantiles", caption, draw, chosen(table), hue, outcome, unconverged=own)
-    caption = (
-        f"Each participant's distribution of {outcome_name(outcome)}, over all conditions.{which}"
-    )
-    yield plot(
-        f"{name}-distributions",
-        caption,
-        check_figures.distributions,
-        chosen(histograms),
-        outcome,
-        unconverged=own,
-    )
-
-
-def _pooled(table: pd.DataFrame, source: str) -> pd.DataFrame:
-    return table[(table.participant == "") & table.source.isin(["observed", source])]
-
-
-def _tiled(table: pd.DataFrame, factors: list[str], most: int) -> pd.DataFrame:
-    """With a `tile` for each of the first combinations of those factors."""
-    if not factors:
-        return table.assign(tile="")
-    order = {factor: levels_of(table[factor]) for factor in factors}
-    tiles = table[factors].drop_duplicates()
-    tiles = tiles.sort_values(factors, key=lambda levels: levels.map(order[levels.name].index))
-    return tiles.head(most).assign(tile=lambda rows: rows.agg(", ".join, axis=1)).merge(table)
-
-
-def _misfit(outcome: str, table: pd.DataFrame, factors: list[str]) -> str:
-    keys = [*factors, "correct", "quantile"]
-    seen, predicted = (
-        table[(table.participant == "") & (table.source == source)].set_index(keys)
-        for source in ("observed", "posterior")
-    )
-    gaps = (predicted.time - seen.time).dropna()
-    if gaps.empty:
-        return f"There are too few trials for quantiles of {outcome_name(outcome)}."
-    inside = seen.time.between(predicted.time_low, predicted.time_high)[gaps.index]
-    *levels, correct, quantile = worst = gaps.abs().idxmax()
-    where = condition(zip(factors, levels, strict=True))
-    return (
-        f"On {outcome_name(outcome)}, {inside.mean():.0%} of the observed quantiles lie within "
-        f"their 95% predictive intervals. The median miss is {1000 * gaps.abs().median():.0f} ms, "
-        f"and proportions are off by at most "
-        f"{100 * np.abs(predicted.proportion - seen.proportion).max():.1f} points. The worst is the "
-        f"{quantile:g} quantile of {'correct responses' if correct == 'True' else 'errors'}"
-        f"{f' ({where})' * bool(where)}, predicted {1000 * abs(gaps[worst]):.0f} ms too "
-        f"{'slow' if gaps[worst] > 0 else 'fast'}."
-    )
+    def _tiled(
+        self, table: pd.DataFrame, source: str, factors: list[str], most: int
+    ) -> tuple[pd.DataFrame, str]:
+        """Pooled rows, with a `tile` for each combination of the factors, and a caption's end."""
+        table = table[(table.participant == "") & table.source.isin(["observed", source])]
+        if not factors:
+            return table.assign(tile=""), ""
+        tiles = table[factors].drop_duplicates()
+        tiles = tiles.sort_values(factors, key=lambda x: x.map(self.levels[x.name].index))
+        said = f" Panels: {', '.join(factors)}{f' (the first {most})' * (len(tiles) > most)}."
+        tiles = tiles.head(most)
+        return tiles.assign(tile=tiles.agg(", ".join, axis=1)).merge(table), said

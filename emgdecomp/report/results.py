@@ -55,6 +55,11 @@ class StoredFit:
     def name(self) -> str:
         return self.folder.name
 
+    @property
+    def unconverged(self) -> list[str]:
+        """Its name if it is, as tables and figures take it."""
+        return [] if self.info["converged"] else [self.name]
+
     def table(self, name: str, numbers_from: str) -> pd.DataFrame:
         return read(self.folder / f"{name}.csv", numbers_from)
 
@@ -105,7 +110,7 @@ class Analysis:
 
     @property
     def unconverged(self) -> list[str]:
-        return [fit.name for fit in self.fits.values() if not fit.info["converged"]]
+        return [name for fit in self.fits.values() for name in fit.unconverged]
 
     def factors(self, parameter: str | None = None) -> list[str]:
         """In the order of the study's columns."""

@@ -64,8 +64,13 @@ def flow(results: Results) -> Iterator[Block]:
         "Trials kept and excluded",
         ["Fate", "Trials", "Share (%)", "Lowest (%)", "Highest (%)"],
         [
-            [str(reason), Number(n.sum()), Number(100 * n.sum() / len(trials), 1)]
-            + [Number(shares[reason].min(), 1), Number(shares[reason].max(), 1)]
+            [
+                str(reason),
+                Number(n.sum()),
+                Number(100 * n.sum() / len(trials), 1),
+                Number(shares[reason].min(), 1),
+                Number(shares[reason].max(), 1),
+            ]
             for reason, n in counts.items()
         ],
         "A trial counts under the first reason that applies to it. Lowest and highest are of the "
@@ -159,8 +164,15 @@ def guesses(results: Results) -> Iterator[Block]:
     )
     headers = ["Participant", *by, "Trials", "Correct (%)", "Cut-off (ms)", "Excluded", "Verdict"]
     rows = [
-        [row.participant, *row[by], Number(row.n), Number(100 * row.accuracy, 1)]
-        + [Number(1000 * row.cutoff), Number(row.n_excluded), row.verdict]
+        [
+            row.participant,
+            *row[by],
+            Number(row.n),
+            Number(100 * row.accuracy, 1),
+            Number(1000 * row.cutoff),
+            Number(row.n_excluded),
+            row.verdict,
+        ]
         for _, row in cells.iterrows()
     ]
     title = "Each participant's cut-offs"
