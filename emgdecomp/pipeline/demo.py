@@ -11,7 +11,7 @@ from emgdecomp.pipeline.simulate import simulate_study
 from emgdecomp.progress import say
 
 PARTICIPANTS = 8
-TRIALS = 320
+TRIALS = 480
 
 
 @dataclass(frozen=True)

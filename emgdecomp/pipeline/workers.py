@@ -7,6 +7,7 @@ import shlex
 import signal
 import socket
 import threading
+import time
 import traceback
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -224,7 +225,9 @@ def _follow(parent: int) -> None:
 
     def exit_with_parent() -> None:
         with suppress(psutil.NoSuchProcess):
-            psutil.Process(parent).wait()
+            main = psutil.Process(parent)
+            while main.is_running() and main.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

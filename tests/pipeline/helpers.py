@@ -25,10 +25,10 @@ def start(module, *arguments, **options):
     return psutil.Popen(command, encoding="utf-8", **options)
 
 
-def finish(process, status=0):
+def finish(process, status=0, seconds=600):
     """What the process printed, once it has ended as it should."""
     try:
-        output, _ = process.communicate(timeout=900)
+        output, _ = process.communicate(timeout=seconds)
     finally:
         stop(process)
     assert process.returncode == status, output
