@@ -192,12 +192,15 @@ def _detected(study: Study, trials: pd.DataFrame, recording: Recording) -> Marks
             f"{recording.name}: every trigger lies outside the signal. Check that the triggers "
             "belong to this recording."
         )
-    found = detect_bursts(
-        {hand: muscle.signal for hand, muscle in muscles.items()},
-        rate,
-        inside[["trial", "sample", "rt"]].assign(response=inside["response"].replace("", None)),
-        study.detection,
-    )
+    try:
+        found = detect_bursts(
+            {hand: muscle.signal for hand, muscle in muscles.items()},
+            rate,
+            inside[["trial", "sample", "rt"]].assign(response=inside["response"].replace("", None)),
+            study.detection,
+        )
+    except InputError as error:
+        raise InputError(f"{recording.name}: {error}") from None
     verdicts = found.trials.set_index("trial").reindex(trials["trial"])
     events = trials.assign(
         recording=fingerprint,

@@ -38,7 +38,10 @@ def read_run(
     triggers["time"] = _on_samples(triggers["time"].to_numpy(), rate)
     trials = find_trials(triggers, book)
 
-    forces = {hand: response.force for hand, response in responses.items() if response.force}
+    forces = {hand: each.force for hand, each in responses.items() if each.force and not each.code}
+    for response in responses.values():
+        if response.force:
+            recording.find(response.force.channel)  # Refuses a wrong name before any review.
     if forces:
         trials = with_force_responses(trials, recording, forces, stimuli)
     delays = np.full(len(trials), stimuli.delay)

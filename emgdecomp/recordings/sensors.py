@@ -77,4 +77,5 @@ def with_force_responses(
 
 def _threshold(force: ForceSettings, levels: Mapping[str, str]) -> float:
     given = force.threshold
+    assert given is not None
     return given[levels[force.by or ""]] if isinstance(given, dict) else given

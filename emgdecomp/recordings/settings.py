@@ -57,11 +57,11 @@ class RecordingSettings(Settings):
 
 
 class ForceSettings(Settings):
-    """A response as the moment at which a force channel passes a threshold."""
+    """A force channel. With a threshold, the response is the moment at which it is passed."""
 
     channel: str
     """The force channel."""
-    threshold: float | dict[str, float]
+    threshold: float | dict[str, float] | None = None
     """Distance from the channel's resting level, in microvolts or else the channel's own unit;
     negative if pressing lowers it. With `by`, one for each level."""
     by: str | None = None
@@ -85,14 +85,14 @@ class ResponseSettings(Settings):
     emg: Levels = Field(min_length=1, max_length=2)
     """Its EMG channel, or a pair of which the second is subtracted from the first."""
     force: ForceSettings | None = None
-    """Takes the place of `code` where there is no response trigger."""
+    """Drawn in review. With a threshold it takes the place of `code`, where there is no trigger."""
     marker_channel: Level | None = None
     """Its channel in `recordings.markers`, if that is neither its name nor an `emg` channel."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if bool(self.code) == bool(self.force):
-            raise ValueError("give either 'code' or 'force'.")
+        if bool(self.code) == bool(self.force and self.force.threshold):
+            raise ValueError("give either 'code' or 'force' with a threshold.")
         return self
 
 

@@ -9,7 +9,6 @@ import numpy as np
 from emgdecomp.errors import InputError
 from emgdecomp.recordings.recording import Recording, Stretch
 
-MIN_RATE = 250
 _BLOCK_S = 0.05
 _CLIPPED_BLOCKS = 5
 
@@ -31,10 +30,10 @@ def emg_rate(recording: Recording, channels: Mapping[str, Sequence[str]]) -> flo
         name: recording.rate(recording.find(name)) for pair in channels.values() for name in pair
     }
     listed = ", ".join(f"{name} at {rate:g} Hz" for name, rate in rates.items())
-    if len(set(rates.values())) > 1 or min(rates.values()) < MIN_RATE:
+    if len(set(rates.values())) > 1:
         raise InputError(
-            f"{recording.name} has {listed}. EMG channels need one rate, of at least {MIN_RATE} "
-            "Hz. Check 'emg' in the study file, or export the recording again."
+            f"{recording.name} has {listed}. EMG channels need one rate. "
+            "Check 'emg' in the study file, or export the recording again."
         )
     return next(iter(rates.values()))
 
@@ -59,7 +58,7 @@ def read_muscles(
     names = [recording.find(name) for pair in channels.values() for name in pair]
     names = list(dict.fromkeys(names))
     rows = {hand: [names.index(recording.find(n)) for n in pair] for hand, pair in channels.items()}
-    block = round(_BLOCK_S * rate)
+    block = max(round(_BLOCK_S * rate), 2)
     spans = recording.spans(names[0], block)
     muscles = {hand: Muscle(np.empty(recording.length(names[0]), np.float32)) for hand in channels}
     lows, highs, sums = [], [], [0] * len(names)

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from emgdecomp.errors import InputError
-from emgdecomp.pipeline.decompose import decompose, participant_tables
+from emgdecomp.pipeline.decompose import decompose, participant_tables, trial_table
+from emgdecomp.pipeline.participants import find_participants, read_window
 from tests.recordings.lab import assert_true_trials, marked, settings, trials_in
 
 
@@ -85,6 +86,23 @@ def test_a_dark_photodiode_is_refused(session, tmp_path):
     session.save(tmp_path / "S1.bdf")
     with pytest.raises(InputError, match="'Erg1' shows no step"):
         trials_in(tmp_path, stimuli__photodiode="Erg1")
+
+
+def test_a_force_channel_beside_a_response_code_is_only_shown(session, tmp_path):
+    session.channels["Erg1"] = np.arange(len(session.status), dtype=float)
+    session.save(tmp_path / "S1.bdf")
+    study, name, marks = marked(tmp_path, responses__left__force={"channel": "Erg1"})
+    assert_true_trials(trial_table(study, name, marks), session.truth)
+    window = read_window(study, find_participants(study)[name], 1, 100, 103)
+    np.testing.assert_allclose(window.force["left"], [100, 101, 102], atol=0.05)
+
+
+def test_a_recording_too_slow_for_onsets_is_named(session, tmp_path):
+    session.channels = {name: values[::4] for name, values in session.channels.items()}
+    session.status, session.rate = session.status[::4], session.rate // 4
+    session.save(tmp_path / "S1.bdf")
+    with pytest.raises(InputError, match=r"S1\.bdf: .*256 Hz"):
+        trials_in(tmp_path)
 
 
 def test_responses_from_force_with_a_threshold_for_each_level(session, tmp_path):
