@@ -38,7 +38,7 @@ class Estimates:
     traditional: dict[str, dict[str, Floats]]
     """For each method, each parameter's values by condition (t and st by group)."""
     decision_share: Floats
-    """For each group, the decision time's variance as a share of the data's: 1 at the bound."""
+    """For each group, the decision time's variance as a share of the fitted times'."""
     failed_resamples: int
 
 
@@ -98,10 +98,7 @@ def fit_participant(layout: Layout, model: DstarmModel, seed: int) -> Estimates:
         optima=optima,
         traditional=traditional,
         decision_share=np.array(
-            [
-                _variance(decision[c]) / _variance(problem.observed.histograms[c])
-                for c in problem.members
-            ]
+            [_variance(decision[c]) / _variance(fitted[c]) for c in problem.members]
         ),
         failed_resamples=failed,
     )
