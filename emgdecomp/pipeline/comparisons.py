@@ -35,7 +35,9 @@ def compare(
         names = [folder.name for folder in folders]
         labels = names if len(set(names)) == len(names) else map(str, folders)
         fits = dict(zip(labels, folders, strict=True))
-    loaded = {label: f if isinstance(f, Fit) else read_fit(Path(f)) for label, f in fits.items()}
+    loaded = {
+        str(label): f if isinstance(f, Fit) else read_fit(Path(f)) for label, f in fits.items()
+    }
     large = sum(len(fit.trials) for fit in loaded.values()) >= SPREAD_FROM_TRIALS
     with Workers(ClusterSettings(), None if large else 1) as workers, one_blas_thread():
         compared = comparison.compare(loaded, workers.compute)

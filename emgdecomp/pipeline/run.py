@@ -23,6 +23,7 @@ from emgdecomp.tables import write_table
 TRIALS = "the trial tables"
 FAILURES = "failures.csv"
 REPORT = "the report"
+MOST_NOTICES = 12
 
 
 def locate(study: Study | Path | str, out: Path | str | None = None) -> tuple[Study, Path]:
@@ -107,8 +108,11 @@ class _Steps:
         self._retire_stale()
         self._list_failures()
         if staged:
-            for message in self.trials["notices"]:
+            notices = self.trials["notices"]
+            for message in notices[:MOST_NOTICES]:
                 notice(message)
+            if notices[MOST_NOTICES:]:
+                notice(f"{len(notices) - MOST_NOTICES} more notes are in notices.csv.")
             results.publish(TRIALS, inputs, staged, facts=self.trials)
 
     def update_fits(self) -> None:

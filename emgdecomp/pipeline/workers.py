@@ -168,10 +168,11 @@ class Workers:
         else:
             # loky takes the memory that a fit needs for a leak, and restarts the worker.
             warnings.filterwarnings("ignore", "A worker was restarted", UserWarning)
-            self._executor = loky.ProcessPoolExecutor(
+            pool = loky.ProcessPoolExecutor(
                 size, initializer=_follow, initargs=(os.getpid(),), env=ONE_THREAD
             )
-            self._cleanup.callback(self._executor.shutdown, kill_workers=True)
+            self._cleanup.callback(pool.shutdown, kill_workers=True)
+            self._executor = pool
         self._size = size
         return self._executor
 
