@@ -179,6 +179,8 @@ def _one_sequence(study: Study, runs: list[pd.DataFrame], logs: tuple[Path, ...]
 
 
 def _detected(study: Study, trials: pd.DataFrame, recording: Recording) -> Marks:
+    from threadpoolctl import threadpool_limits
+
     from emgdecomp.onsets.detect import detect_bursts
 
     muscles, fingerprint = read_muscles(recording, study.channels)
@@ -193,12 +195,16 @@ def _detected(study: Study, trials: pd.DataFrame, recording: Recording) -> Marks
             "belong to this recording."
         )
     try:
-        found = detect_bursts(
-            {hand: muscle.signal for hand, muscle in muscles.items()},
-            rate,
-            inside[["trial", "sample", "rt"]].assign(response=inside["response"].replace("", None)),
-            study.detection,
-        )
+        # The products are small, so BLAS threads only spin against those of the two hands.
+        with threadpool_limits(1):
+            found = detect_bursts(
+                {hand: muscle.signal for hand, muscle in muscles.items()},
+                rate,
+                inside[["trial", "sample", "rt"]].assign(
+                    response=inside["response"].replace("", None)
+                ),
+                study.detection,
+            )
     except InputError as error:
         raise InputError(f"{recording.name}: {error}") from None
     verdicts = found.trials.set_index("trial").reindex(trials["trial"])
