@@ -62,13 +62,14 @@ def sample(
     rng = np.random.default_rng(seed)
     stricter = [rate for rate in STRICTER_TARGETS if rate > settings.target_accept]
     tuning = {"target_accept": settings.target_accept, "target_integration_time": SHORT_PATH}
-    starts = rng.standard_normal((settings.chains, target.size))
     kept: dict[str, NDArray[Any]] = {}
     draws = min(settings.draws, settings.max_draws)
     while True:
+        # Each round warms up afresh. nutpie takes its first scales from the gradient at the start,
+        # which at a corner of the unit cube gives the right ones.
+        starts = rng.choice([-1.0, 1.0], (settings.chains, target.size))
         seeds = rng.integers(1, 2**31, settings.chains)
         new = _run_chains(target, starts, seeds, settings.tune, draws, tuning, threads, label)
-        starts = new.pop("position")[:, -1]
         if new["diverging"].any() and stricter:
             # Steps were too long for some region, so no draw so far can be trusted.
             tuning["target_accept"], kept = stricter.pop(0), {}
@@ -116,15 +117,15 @@ def _run_chains(
         def expand(position: Vector) -> dict[str, Vector]:
             done[chain] += 1
             show(sum(done))
-            return {"position": position.copy(), "values": target.expand(position)}
+            return {"values": target.expand(position)}
 
         compiled = from_pyfunc(
             target.size,
             lambda: logp,
             lambda *_: expand,
-            [np.dtype(float)] * 2,
-            [(target.size,), (n_values,)],
-            ["position", "values"],
+            [np.dtype(float)],
+            [(n_values,)],
+            ["values"],
             make_initial_point_fn=_shrinking(starts[chain]),
         )
         trace = nutpie.sample(
@@ -136,11 +137,14 @@ def _run_chains(
             **tuning,
             exact_normal_trajectory=True,
             max_step_size=LONGEST_STEP,
+            initial_step=LONGEST_STEP / 2,
+            early_window_switch_freq=tune,
+            window_switch_freq=tune,
             save_warmup=False,
             progress_bar=False,
         )
         found = {**trace["posterior"].data_vars, **trace["sample_stats"].data_vars}
-        return {name: found[name].to_numpy()[0] for name in ("position", "values", *STATISTICS)}
+        return {name: found[name].to_numpy()[0] for name in ("values", *STATISTICS)}
 
     with (
         progress_bar(label, len(starts) * (tune + draws)) as show,

@@ -1,4 +1,7 @@
+import itertools
+
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from scipy.special import expit, logsumexp
@@ -13,6 +16,8 @@ from emgdecomp.inference.design import build_designs
 from emgdecomp.inference.fitting import check, fit
 from emgdecomp.inference.model import parse_model
 from emgdecomp.posterior import tables
+from emgdecomp.simulation.trials import simulate_trials
+from emgdecomp.trials.table import load_trials
 from tests.inference.studies import simulated_study
 
 # Links, a covariate, cell effects, and a group that is not the participants.
@@ -120,7 +125,7 @@ def test_the_posterior_matches_integration_on_a_grid():
 
 
 def test_a_regression_recovers_the_truth_through_contaminants():
-    trials, rng = simulated_study(6, 400), np.random.default_rng(1)
+    trials, rng = simulated_study(6, 400, seed=1), np.random.default_rng(1)
     hit = rng.random(len(trials)) < 0.04
     trials.loc[hit, "rt"] = rng.uniform(0.02, trials.rt.max(), hit.sum())
     trials.loc[hit, "response"] = rng.choice(["left", "right"], hit.sum())
@@ -177,3 +182,20 @@ def test_the_seed_alone_decides_the_draws_and_a_capped_fit_is_marked():
     assert one.draws("t").shape == (4, 40, 1)
     assert "fewer than 400" in " ".join(one.info["problems"])
     assert not tables.cells(one).converged.any()
+
+
+def test_the_search_finds_each_cells_non_decision_time_among_fast_contaminants():
+    rng = np.random.default_rng(6)
+    cells = pd.DataFrame(itertools.product(range(8), "abcdef"), columns=["participant", "c"])
+    cells["t"] = rng.uniform(0.45, 1.8, 8).repeat(6) + rng.normal(0, 0.09, 48)
+    sides = pd.DataFrame({"stimulus": ["left", "right"] * 20, "v": 1.2, "a": 2.0})
+    table = simulate_trials(cells.merge(sides, how="cross"), rng)
+    hit = rng.random(len(table)) < 0.1
+    table.loc[hit, "rt"] = rng.uniform(0.02, 4.5, hit.sum())
+    model = ddm({"v": "1", "a": "1 + (1 | participant)", "t": "0 + c + (1 | participant:c)"})
+    layout, likelihood, trials = parts(model, load_trials(table))
+    centre = sampling_target(layout, likelihood, trials, "rt").expand(np.zeros(layout.size))
+    population = centre[layout.positions["t"]]
+    own = population + centre[layout.positions["t_by_participant_c"]].reshape(8, 6)
+    assert abs(own.ravel() - cells.t).max() < 0.35
+    np.testing.assert_allclose(population, own.mean(0), atol=0.2)

@@ -7,12 +7,12 @@ from scipy.optimize import minimize
 
 from emgdecomp.errors import InputError
 from emgdecomp.inference.ddm.regression import Array
-from emgdecomp.inference.ddm.transport import Curvature, Hierarchy, Point, Transport
+from emgdecomp.inference.ddm.transport import Curvature, Factors, Hierarchy, Point, Transport
 from emgdecomp.inference.pymc_target import LogDensity
 
-MAX_ROUNDS = 15
+MAX_ROUNDS = 25
 FIRST_STEP = 0.003
-"""The first differences span this share of a spread, or of a shared unknown's widest sd."""
+"""The first differences span this share of a spread, or of a shared unknown's prior sd."""
 WEAKEST_DATA = 0.04
 """The least that the data are taken to say about an effect, relative to its prior precision."""
 
@@ -21,7 +21,7 @@ def approximate(posterior: LogDensity, hierarchy: Hierarchy, start: Point) -> Tr
     """Alternately measure the curvature and climb, each in the coordinates of the last round."""
     own_precision = hierarchy.precisions(hierarchy.spread_bounds.apply(start.spreads)[0])[1]
     narrow = Curvature(
-        shared=np.diag((0.1 * FIRST_STEP * hierarchy.widest) ** -2.0),
+        shared=np.diag((0.1 * FIRST_STEP * hierarchy.prior_sd) ** -2.0),
         cross=np.zeros((*start.own.shape, len(start.shared))),
         own=_diagonal(own_precision / FIRST_STEP**2),
     )
@@ -31,11 +31,9 @@ def approximate(posterior: LogDensity, hierarchy: Hierarchy, start: Point) -> Tr
             "Some trials are impossible under this model's fixed values and priors. Free t, or "
             'allow contaminants with outliers = "estimate".'
         )
-    gains = [math.inf]
     for _ in range(MAX_ROUNDS):
         transport, gain = _climb(posterior, _measure(posterior, transport))
-        gains.append(gain)
-        if sum(gains[-2:]) < 1:
+        if gain < 0.5:
             break
     return _measure(posterior, transport)
 
@@ -52,7 +50,7 @@ def _climb(posterior: LogDensity, transport: Transport) -> tuple[Transport, floa
 
     # The limits keep each round where its curvature still means something.
     n_spreads = len(transport.hierarchy.spreads)
-    limits = [(-5.0, 5.0)] * n_spreads + [(-200.0, 200.0)] * (len(origin) - n_spreads)
+    limits = [(-5.0, 5.0)] * n_spreads + [(-50.0, 50.0)] * (len(origin) - n_spreads)
     best = minimize(loss, origin, jac=True, bounds=limits, options={"maxiter": 25, "gtol": 0.02})
     centre = transport.locate(best.x)[0]
     moved = Transport(transport.hierarchy, centre, transport.curvature)
@@ -60,55 +58,71 @@ def _climb(posterior: LogDensity, transport: Transport) -> tuple[Transport, floa
 
 
 def _measure(posterior: LogDensity, transport: Transport) -> Transport:
-    """Differences over one standard deviation average out the bumps that single trials make.
+    h = transport.hierarchy
+    factors = transport.factorise(np.zeros(h.size))
+    shared, cross, own = _whitened_curvature(posterior, transport, factors)
+    n = len(shared)
 
+    # Back from whitened units, through the own effects' conditional and the shared marginal.
+    own = _positive(own)
+    response = np.linalg.solve(own, cross)
+    shared = _positive(shared - _inner(cross, response))
+    own_factor = np.linalg.inv(factors.own_whitener)
+    shared_factor = np.linalg.inv(factors.shared_whitener[:n, :n])
+    response = factors.own_whitener.mT @ (factors.cross[..., :n] + response @ shared_factor.T)
+    own = own_factor @ own @ own_factor.mT
+    cross = own @ response
+    shared = shared_factor @ shared @ shared_factor.T + _inner(response, cross)
+
+    # Without their priors the matrices must stay positive, however large a spread becomes.
+    shared_precision, own_precision = h.precisions(factors.spreads)
+    own = _at_least(own - _diagonal(own_precision), WEAKEST_DATA * own_precision)
+    response = np.linalg.solve(own, cross)
+    unexplained = np.diag(h.prior_sd**-2.0)
+    rest = shared - np.diag(shared_precision[:n]) - _inner(cross, response)
+    unexplained[:n, :n] = _at_least(rest, unexplained.diagonal()[:n] / 2)
+
+    # Measured, the curvature along the absorbed unknowns would drown their priors in its noise.
+    response = np.concatenate([response, h.absorbed / transport.per_power[n:]], axis=-1)
+    cross = own @ response
+    curvature = Curvature(unexplained + _inner(response, cross), cross, own)
+    return Transport(h, transport.centre, curvature)
+
+
+def _whitened_curvature(
+    posterior: LogDensity, transport: Transport, factors: Factors
+) -> tuple[Array, Array, Array]:
+    """The shared, cross and own blocks, without the absorbed unknowns.
+
+    Differences over one standard deviation average out the bumps that single trials make.
     Participants do not interact, so one pair of gradients serves the same effect of them all.
     """
     h = transport.hierarchy
-    factors = transport.factorise(np.zeros(h.size))
-    present = h.own >= 0
+    present, n = h.own >= 0, len(h.shared) - h.absorbed.shape[-1]
 
     def difference(direction: Array) -> tuple[Array, Array]:
         for step in 0.25 ** np.arange(8):
             low, high = (
-                transport.log_density(posterior, s * direction, factors) for s in (-step, step)
+                transport.log_density(posterior, side * direction, factors)
+                for side in (-step, step)
             )
             if math.isfinite(low[0] + high[0]) and np.isfinite(low[1] - high[1]).all():
                 return h.split((low[1] - high[1]) / (2 * step))[1:]
         return h.split(direction)[1:]
 
-    shared, cross, own = (
-        np.eye(len(h.shared)),
-        np.zeros(factors.cross.shape),
-        _diagonal(1.0 * ~present),
-    )
-    for k in range(len(h.shared)):
-        shared[k], cross[:, :, k] = difference(1.0 * (np.arange(h.size) == len(h.spreads) + k))
+    shared, cross, own = np.eye(n), np.zeros((*present.shape, n)), _diagonal(1.0 * ~present)
+    for k in range(n):
+        row, cross[..., k] = difference(1.0 * (np.arange(h.size) == len(h.spreads) + k))
+        shared[k] = row[:n]
     for k in range(present.shape[1]):
         chosen = (np.arange(present.shape[1]) == k) & present
-        own[:, :, k] += difference(np.append(np.zeros(h.size - present.sum()), chosen[present]))[1]
+        own[..., k] += difference(np.append(np.zeros(h.size - present.sum()), chosen[present]))[1]
+    return shared, cross, own
 
-    # Back from whitened units, through the own effects' conditional and the shared marginal.
-    own = _positive(own)
-    response = np.linalg.solve(own, cross)
-    shared = _positive(shared - np.tensordot(cross, response, ((0, 1), (0, 1))))
-    own_factor, shared_factor = (
-        np.linalg.inv(factors.own_whitener),
-        np.linalg.inv(factors.shared_whitener),
-    )
-    response = factors.own_whitener.mT @ (factors.cross + response @ shared_factor.T)
-    own = own_factor @ own @ own_factor.mT
-    cross = own @ response
-    shared = shared_factor @ shared @ shared_factor.T + np.tensordot(
-        response, cross, ((0, 1), (0, 1))
-    )
 
-    # Without their priors the matrices must stay positive, however large a spread becomes.
-    shared_precision, own_precision = h.precisions(factors.spreads)
-    own = _at_least(own - _diagonal(own_precision), WEAKEST_DATA * own_precision)
-    explained = np.tensordot(cross, np.linalg.solve(own, cross), ((0, 1), (0, 1)))
-    shared = explained + _at_least(shared - np.diag(shared_precision) - explained, h.widest**-2.0)
-    return Transport(h, transport.centre, Curvature(shared, cross, own))
+def _inner(left: Array, right: Array) -> Array:
+    """Summed over participants and their effects."""
+    return np.tensordot(left, right, ((0, 1), (0, 1)))
 
 
 def _diagonal(values: Array) -> Array:

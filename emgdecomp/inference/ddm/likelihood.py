@@ -9,12 +9,11 @@ from numpy.typing import NDArray
 from emgdecomp.inference.boundaries import find_boundaries
 from emgdecomp.inference.ddm.layout import Index, Layout
 from emgdecomp.inference.ddm.regression import Array, build_regression
-from emgdecomp.inference.ddm.settings import PARAMETERS, DdmModel
+from emgdecomp.inference.ddm.settings import OUTLIERS, PARAMETERS, A, DdmModel
 from emgdecomp.wfpt.elementary import LOG2_E, compiled, exp2, log
 from emgdecomp.wfpt.kernel import evaluate
 
 HDDM_CONTAMINANT_DENSITY = 0.1
-OUTLIERS = PARAMETERS.index("outliers")
 
 
 class Likelihood:
@@ -39,6 +38,8 @@ class Likelihood:
         if not hasattr(self._scratch, "out"):
             self._scratch.out = np.empty((len(PARAMETERS) + 2, len(self.times)))
         parameters, slopes = self.regression.parameters(unknowns)
+        if not parameters[:, A].min() > 0:  # or the trials would pass for contaminants
+            return -np.inf, np.zeros(len(unknowns))
         self._evaluate(self._sorted, parameters, self._scratch.out)
         logp, by_parameter = _sum_by_cell(self._scratch.out, self._starts)
         return logp, self.regression.pull_back(by_parameter, slopes)

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from emgdecomp.inference.settings import BayesianModel
 
 PARAMETERS = ("v", "a", "z", "t", "sv", "sz", "st", "outliers")
+A, T, ST, OUTLIERS = map(PARAMETERS.index, ("a", "t", "st", "outliers"))
 LEFT_OUT = {"z": 0.5, "sv": 0.0, "sz": 0.0, "st": 0.0}
 
 

@@ -4,10 +4,13 @@ import math
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from scipy.special import logit
 
 from emgdecomp.inference.ddm.bounds import Bounds
 from emgdecomp.inference.ddm.layout import Index, Layout
 from emgdecomp.inference.ddm.priors import column_ranges, defaults_of, link_of
+from emgdecomp.inference.ddm.regression import Array
 from emgdecomp.inference.ddm.transport import Hierarchy, Point
 from emgdecomp.inference.result import LINKS
 
@@ -20,73 +23,109 @@ SPREAD_SCALE = 6
 def describe_hierarchy(
     layout: Layout, trials: pd.DataFrame, outcome: str
 ) -> tuple[Hierarchy, Point]:
-    n = len(layout.priors)
-    value, scale, power = np.zeros(layout.size), np.ones(layout.size), np.ones(layout.size)
-    owner, is_skewed = np.full(layout.size, -1), np.zeros(layout.size, bool)
-    participants = pd.Index(trials.participant.unique())
     guesses = _guesses(trials, outcome)
+    value, bounds, prior_sd = _rough_values(layout, guesses.median())
+    power, is_skewed = np.ones(layout.size), np.zeros(layout.size, bool)
     for name, design in layout.designs.items():
-        at, usual, link = layout.positions[name], defaults_of(design).usual_spread, link_of(design)
-        value[at] = LINKS[link](guesses[name]) * design.population.is_level
-        scale[at] = usual / column_ranges(design.population)
-        power[at] = 2 if name in VARIABILITIES and link == "identity" else 1
+        at = layout.positions[name]
+        power[at] = 2 if name in VARIABILITIES and link_of(design) == "identity" else 1
         is_skewed[at] = name in (*VARIABILITIES, "outliers") or not design.groups
-        for group in design.groups:
-            at = layout.positions[f"{group.name}_sd"]
-            value[at] = usual / column_ranges(group.matrix)
-            scale[at] = SPREAD_SCALE * value[at]
-            if "participant" in group.by:
-                whose = participants.get_indexer(group.levels.participant)
-                owner[layout.positions[group.name]] = whose[:, None]
 
-    low, high = np.full(layout.size, -math.inf), np.full(layout.size, math.inf)
-    low[:n], high[:n] = np.transpose([prior.support for prior in layout.priors])
-    spread_of = np.append(np.full(n, -1), layout.spread_of)
-    mean, sd = np.transpose([prior.moments for prior in layout.priors])
-    # A narrow prior of the user's overrules our guess.
-    near = np.clip(value[:n], mean - 3 * sd, mean + 3 * sd)
-    value[:n] = np.where((near > low[:n]) & (near < high[:n]), near, mean)
-    scale[:n] = np.minimum(scale[:n], sd)
-    widest = np.append(
-        np.where(np.isfinite(low[:n]), 2 * sd / scale[:n], sd), 30 * value[layout.spread_of]
-    )
-
-    spreads = np.unique(layout.spread_of)
-    shared = np.setdiff1d(np.flatnonzero(owner < 0), spreads)
-    own = _by_owner(owner)
-    spread_number = np.where(spread_of < 0, len(spreads), np.searchsorted(spreads, spread_of))
+    spreads, own = np.unique(layout.spread_of), _own_effects(layout, trials)
+    mixes = _absorbed(layout, trials, own)
+    measured = np.setdiff1d(np.arange(layout.size), [*spreads, *own.ravel(), *mixes])
+    shared = np.array([*measured, *mixes])
+    spread_number = np.full(layout.size + 1, len(spreads))
+    spread_number[len(layout.priors) : -1] = np.searchsorted(spreads, layout.spread_of)
     hierarchy = Hierarchy(
         spreads=spreads,
         shared=shared,
         own=own,
         shared_spread=spread_number[shared],
-        own_spread=np.where(own < 0, len(spreads), spread_number[own]),
-        spread_bounds=Bounds(low[spreads], high[spreads], scale[spreads]),
-        shared_bounds=Bounds(low[shared], high[shared], scale[shared]),
+        own_spread=spread_number[own],
+        spread_bounds=Bounds(*bounds[:, spreads].copy()),
+        shared_bounds=Bounds(*bounds[:, shared].copy()),
         power=power[shared],
-        widest=widest[shared],
+        prior_sd=prior_sd[shared],
+        absorbed=np.stack(list(mixes.values()), -1) if mixes else np.zeros((*own.shape, 0)),
         skewed=np.flatnonzero(np.append(np.ones(len(spreads), bool), is_skewed[shared])),
     )
+    effects = np.zeros(own.shape)
+    for name in layout.designs.keys() & {"a", "t"}:
+        for at in layout.positions[name][layout.designs[name].population.is_level]:
+            if at in mixes:
+                effects += mixes[at] * (guesses[name].to_numpy()[:, None] - value[at])
     start = Point(
         hierarchy.spread_bounds.invert(value[spreads]),
         hierarchy.shared_bounds.invert(value[shared]),
-        np.zeros(own.shape),
+        effects,
     )
     return hierarchy, start
 
 
-def _guesses(trials: pd.DataFrame, outcome: str) -> dict[str, float]:
-    """`t` starts low: from above, it could settle on calling the fast trials contaminants."""
-    t = 0.8 * trials.groupby("participant")[outcome].quantile(0.05).min()
-    a = 2.4 * math.sqrt(trials[outcome].median() - t)
-    accuracy = min(max(trials.correct.mean(), 0.05), 0.95)
-    v = math.log(accuracy / (1 - accuracy)) / a
-    return {"v": v, "a": a, "z": 0.5, "t": t, "sv": 0.6, "sz": 0.3, "st": 0.3 * t, "outliers": 0.01}
+def _guesses(trials: pd.DataFrame, outcome: str) -> pd.DataFrame:
+    """For each participant.
+
+    `t` starts above the fast contaminants. From below, the search could stop at the first of them,
+    since a trial costs a little while it changes from a decision into a contaminant.
+    """
+    grouped = trials.groupby("participant", sort=False)
+    t = 0.8 * grouped[outcome].quantile(0.15)
+    a = 2.4 * np.sqrt(grouped[outcome].median() - t)
+    v = logit(grouped.correct.mean().clip(0.05, 0.95)) / a
+    others = {"z": 0.5, "sv": 0.6, "sz": 0.3, "st": 0.3 * t, "outliers": 0.05}
+    return pd.DataFrame({"v": v, "a": a, "t": t, **others})
 
 
-def _by_owner(owner: Index) -> Index:
+def _rough_values(layout: Layout, guesses: pd.Series) -> tuple[Array, Array, Array]:
+    """Of every unknown: a start, the three fields of `Bounds`, and the prior's sd before those."""
+    value, bounds = np.zeros(layout.size), np.repeat([[-math.inf], [math.inf], [1]], layout.size, 1)
+    n = len(layout.priors)
+    low, high, scale = bounds[:, :n]
+    for name, design in layout.designs.items():
+        at, usual = layout.positions[name], defaults_of(design).usual_spread
+        value[at] = LINKS[link_of(design)](guesses[name]) * design.population.is_level
+        scale[at] = usual / column_ranges(design.population)
+        for group in design.groups:
+            at = layout.positions[f"{group.name}_sd"]
+            value[at] = usual / column_ranges(group.matrix)
+            scale[at] = SPREAD_SCALE * value[at]
+    low[:], high[:] = np.transpose([prior.support for prior in layout.priors])
+    mean, sd = np.transpose([prior.moments for prior in layout.priors])
+    # A narrow prior of the user's overrules our guess.
+    near = np.clip(value[:n], mean - 3 * sd, mean + 3 * sd)
+    value[:n] = np.where((near > low) & (near < high), near, mean)
+    scale[:] = np.minimum(scale, sd)
+    prior_sd = np.append(np.where(np.isfinite(low), sd / scale, sd), 30 * value[layout.spread_of])
+    return value, bounds, prior_sd
+
+
+def _own_effects(layout: Layout, trials: pd.DataFrame) -> Index:
+    owner, participants = np.full(layout.size, -1), pd.Index(trials.participant.unique())
+    for group in (group for design in layout.designs.values() for group in design.groups):
+        if "participant" in group.by:
+            whose = participants.get_indexer(group.levels.participant)
+            owner[layout.positions[group.name]] = whose[:, None]
     positions = np.flatnonzero(owner >= 0)
     place = pd.Series(positions).groupby(owner[positions]).cumcount().to_numpy()
     own = np.full((owner.max() + 1, place.max(initial=-1) + 1), -1)
     own[owner[positions], place] = positions
     return own
+
+
+def _absorbed(layout: Layout, trials: pd.DataFrame, own: Index) -> dict[int, Array]:
+    """For each population column that a participant term can reproduce, the effects that do so."""
+    mixes: dict[int, Array] = {}
+    for name, design in layout.designs.items():
+        columns = design.population.values
+        for group in (group for group in design.groups if "participant" in group.by):
+            terms, where = group.matrix.values, (group.index(trials), np.arange(len(trials)))
+            sums = [sparse.csr_array((term, where)) for term in terms.T]
+            gram, overlap = (np.stack([s @ x for s in sums], axis=1) for x in (terms, columns))
+            weights = np.linalg.pinv(gram, hermitian=True) @ overlap
+            explained = (weights * overlap).sum((0, 1)) / (columns**2).sum(0)
+            for column in np.flatnonzero(explained > 1 - 1e-9):
+                effects = np.zeros(layout.size + 1)
+                effects[layout.positions[group.name]] = weights[..., column]
+                mixes.setdefault(layout.positions[name][column], effects[own])
+    return mixes

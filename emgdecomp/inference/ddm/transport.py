@@ -37,8 +37,12 @@ class Hierarchy:
     shared_bounds: Bounds
     power: Array
     """The power of each shared unknown that the others respond to about linearly."""
-    widest: Array
-    """A standard deviation that no shared unknown's posterior exceeds, before its bounds."""
+    prior_sd: Array
+    """Roughly, of each shared unknown before its bounds."""
+    absorbed: Array
+    """The last shared unknowns change the likelihood exactly as some mix of own effects does, as
+    an intercept does with the participants' intercepts. This is that mix: (participant, effect, n).
+    """
     skewed: Index
     """The coordinates whose posterior may be far from symmetric."""
 
@@ -107,9 +111,15 @@ class Transport:
         self._own_pull += curvature.cross @ centre.shared
         self._shared_pull = curvature.shared @ centre.shared + shared * centre.shared
         self._shared_pull += np.tensordot(centre.own, curvature.cross, 2)
-        values, slopes, _ = hierarchy.shared_bounds.apply(centre.shared)
-        self._per_power = 1 / (hierarchy.power * values ** (hierarchy.power - 1) * slopes)
-        self._signal_offset = centre.shared - values**hierarchy.power * self._per_power
+        # Own effects respond to a "signal": a shared unknown's power, scaled so that it changes
+        # as much as the unknown itself across the posterior, which is how curvature is measured.
+        sd = np.linalg.norm(self.factorise(np.zeros(hierarchy.size)).shared_whitener, axis=0)
+        low, middle, high = (
+            hierarchy.shared_bounds.apply(centre.shared + side * sd)[0] ** hierarchy.power
+            for side in (-1, 0, 1)
+        )
+        self.per_power = 2 * sd / (high - low)
+        self._signal_offset = centre.shared - middle * self.per_power
 
     def factorise(self, coordinates: Array) -> Factors:
         h = self.hierarchy
@@ -149,7 +159,7 @@ class Transport:
         by_spreads, by_values, by_effects = h.split(gradient[self._order])
         by_own = np.matvec(f.own_whitener, by_effects)
         by_signal = -by_own.ravel() @ f.cross.reshape(-1, len(shared))
-        by_values = by_values + by_signal * self._per_power * h.power * values ** (h.power - 1)
+        by_values = by_values + by_signal * self.per_power * h.power * values ** (h.power - 1)
         by_shared = f.shared_whitener @ (by_values * slopes + bends)
         if held:
             return logp, np.concatenate([0 * by_spreads, by_shared, by_own[self._present]])
@@ -181,7 +191,7 @@ class Transport:
     ) -> tuple[Array, tuple[Array, Array, Array], Array, Array]:
         free = (f.shared_mean + shared) @ f.shared_whitener
         bounded = self.hierarchy.shared_bounds.apply(free)
-        signal = self._signal_offset + self._per_power * bounded[0] ** self.hierarchy.power
+        signal = self._signal_offset + self.per_power * bounded[0] ** self.hierarchy.power
         own_mean = f.own_mean - f.cross @ signal
         return free, bounded, own_mean, np.vecmat(own_mean + own, f.own_whitener)
 

@@ -14,13 +14,12 @@ import pandas as pd
 from emgdecomp.inference.ddm.layout import Index, Layout
 from emgdecomp.inference.ddm.likelihood import Likelihood
 from emgdecomp.inference.ddm.regression import Array
-from emgdecomp.inference.ddm.settings import PARAMETERS
+from emgdecomp.inference.ddm.settings import PARAMETERS, ST, T
 from emgdecomp.inference.pymc_target import LogDensity
 from emgdecomp.wfpt.elementary import compiled
 
 SOFTNESS = 0.015
 """Seconds of slack below which the map bends."""
-T, ST = PARAMETERS.index("t"), PARAMETERS.index("st")
 
 
 @dataclass(frozen=True)
