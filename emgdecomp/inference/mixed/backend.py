@@ -1,5 +1,7 @@
 """Fitting a linear or logistic mixed model."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -15,6 +17,7 @@ from emgdecomp.inference.mixed.settings import MEAN, GlmmModel, LmmModel
 from emgdecomp.inference.mixed.statistics import Cells
 from emgdecomp.inference.nuts import Target, sample
 from emgdecomp.inference.result import Fit
+from emgdecomp.inference.warp import fit_warp
 
 
 def fit(
@@ -73,13 +76,16 @@ def _target(posterior: graph.Posterior, blocks: Blocks, names: list[str], size: 
         moved[:count] = centre + root @ point[:count]
         return moved
 
-    def logp_and_gradient(point: Array) -> tuple[float, Array]:
+    def whitened(point: Array) -> tuple[float, Array]:
         value, gradient = posterior.log_density(unwhiten(point))
         gradient[:count] = gradient[:count] @ root
         return value, gradient
 
+    # A spread near 0 has a long tail on one side and a wall on the other.
+    warp = fit_warp(whitened, size, blocks.zx.shape[2] + np.arange(blocks.terms))
+
     def expand(point: Array) -> Array:
-        x = posterior.position(unwhiten(point))
+        x = posterior.position(unwhiten(warp.apply(point)))
         population, lower = x[:count].copy(), kernels.correlation_root(x, blocks)
         population[correlations] = (lower @ lower.T)[*blocks.pairs.T]
         return np.concatenate([x, population])
@@ -87,7 +93,7 @@ def _target(posterior: graph.Posterior, blocks: Blocks, names: list[str], size: 
     def population(values: Array) -> dict[str, Array]:
         return {name: values[..., size + i] for i, name in enumerate(names)}
 
-    return Target(size, logp_and_gradient, expand, population)
+    return Target(size, partial(warp.log_density, whitened), expand, population)
 
 
 def _whitening(posterior: graph.Posterior, size: int) -> tuple[Array, Array]:
