@@ -85,7 +85,8 @@ def hssm(peers, samplers, trials_each):
     seconds = time.perf_counter() - started
     ess = info["min_ess_bulk"]
     print(
-        f"emgdecomp, {len(trials)} trials: smallest ESS {ess:.0f} in {seconds:.1f} s, {ess / seconds:.2f}/s",
+        f"emgdecomp, {len(trials)} trials: smallest ESS {ess:.0f} in {seconds:.1f} s, "
+        f"{ess / seconds:.2f}/s",
         flush=True,
     )
     with tempfile.TemporaryDirectory() as folder:

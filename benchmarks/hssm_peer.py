@@ -22,5 +22,6 @@ if __name__ == "__main__":
     names = [name for name in data.posterior.data_vars if name.endswith(("_Intercept", "_sigma"))]
     ess = min(float(x.min()) for x in az.ess(data, var_names=names).data_vars.values())
     print(
-        f"HSSM {hssm.__version__}, {sampler}: smallest ESS {ess:.0f} in {seconds:.1f} s, {ess / seconds:.2f}/s"
+        f"HSSM {hssm.__version__}, {sampler}: smallest ESS {ess:.0f} in {seconds:.1f} s, "
+        f"{ess / seconds:.2f}/s"
     )

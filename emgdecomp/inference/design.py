@@ -17,6 +17,11 @@ from emgdecomp.inference.formula import AS_LEVELS, Formula, columns_of, parse_fo
 from emgdecomp.inference.predictors import Predictor, as_text, read_predictor
 
 MAX_COLUMNS = 500
+# Result tables give each factor a column, beside these.
+RESERVED = (
+    *("parameter", "mean", "sd", "hdi_low", "hdi_high", "ess_bulk", "r_hat", "converged"),
+    *("interval", "source", "quantile", "n", "proportion", "time", "density"),
+)
 
 
 class Matrix:
@@ -149,6 +154,9 @@ def _build(
         name: read_predictor(name, trials[name], coding.get(name), name in as_levels)
         for name in formula.columns
     }
+    for name, predictor in predictors.items():
+        if name in RESERVED and predictor.mean is None:
+            raise InputError(f"the result tables have their own '{name}'. Rename that column.")
     population = Matrix(formula.population, predictors, trials)
     for name in population.predictors:
         if trials[name].nunique() == 1:

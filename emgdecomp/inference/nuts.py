@@ -67,7 +67,7 @@ def sample(
     while True:
         # Each round warms up afresh. nutpie takes its first scales from the gradient at the start,
         # which at a corner of the unit cube gives the right ones.
-        starts = rng.choice([-1.0, 1.0], (settings.chains, target.size))
+        starts = rng.choice(np.array([-1.0, 1.0]), (settings.chains, target.size))
         seeds = rng.integers(1, 2**31, settings.chains)
         new = _run_chains(target, starts, seeds, settings.tune, draws, tuning, threads, label)
         if new["diverging"].any() and stricter:

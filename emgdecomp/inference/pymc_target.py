@@ -77,7 +77,7 @@ def compile_log_density(model: pm.Model, sizes: list[int]) -> LogDensity:
     joined = pt.dvector("values")
     ends = pytensor.shared(np.cumsum([0, *sizes]), name="ends")
     parts = {x: joined[ends[i] : ends[i + 1]] for i, x in enumerate(model.value_vars)}
-    logp = rewrite_graph(model.logp(), include=("canonicalize", "stabilize"))
+    logp: Any = rewrite_graph(model.logp(), include=("canonicalize", "stabilize"))
     gradient = pt.concatenate(pt.grad(logp, model.value_vars))
     function = pm.compile([joined], graph_replace([logp, gradient], parts), mode="NUMBA")
     # The Function object keeps its inputs and outputs in storage that threads would share.

@@ -78,9 +78,9 @@ def refuse_unlike(described: Mapping[str, tuple[str, str]]) -> None:
     for name, (other_outcome, other_trials) in others:
         if other_outcome != outcome:
             raise InputError(
-                f"{first} is a fit of {outcome}, and {name} another model's fit of {other_outcome}, "
-                "so they cannot be ranked. Compare different models on one outcome, or one model "
-                "on different outcomes."
+                f"{first} is a fit of {outcome}, and {name} another model's fit of "
+                f"{other_outcome}, so they cannot be ranked. Compare different models on one "
+                "outcome, or one model on different outcomes."
             )
         if other_trials != trials:
             raise InputError(

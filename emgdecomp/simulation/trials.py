@@ -15,8 +15,8 @@ def simulate_trials(
 ) -> pd.DataFrame:
     """Add `response`, `correct` and `rt` to a table with one row per trial.
 
-    It needs `stimulus`, `v`, `a` and `t`, and may have `z`, `sv`, `sz` and `st`. As in a fit, `v` is
-    drift towards the correct response, and the second response in sorted order is the upper one.
+    It needs `stimulus`, `v`, `a` and `t`, and may have `z`, `sv`, `sz` and `st`. As in a fit, `v`
+    is drift towards the correct response, and the second response in sorted order is the upper.
     """
     lower_name, upper_name = sorted(responses)
     if not design.stimulus.isin(responses).all():

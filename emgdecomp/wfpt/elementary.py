@@ -20,7 +20,9 @@ compiled = njit(cache=True, **OPTIONS)
 
 LOG2_E = math.log2(math.e)
 LN_2 = math.log(2)
-_EXP2 = tuple(Chebyshev.interpolate(np.exp2, 9, [-0.5, 0.5]).convert(kind=Polynomial).coef)
+_EXP2: tuple[float, ...] = tuple(
+    Chebyshev.interpolate(np.exp2, 9, [-0.5, 0.5]).convert(kind=Polynomial).coef.tolist()
+)
 # Adding this leaves the nearest whole number, plus the exponent's bias, in the lowest bits.
 _ROUNDER = 1.5 * 2.0**52 + 1023
 _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
@@ -40,8 +42,7 @@ _bits = _bitcast(types.float64, types.int64)
 _float = _bitcast(types.int64, types.float64)
 
 
-@intrinsic
-def dot(_context: Any, left: Any, right: Any) -> Any:
+def _dot(_context: Any, left: Any, right: Any) -> Any:
     """Of two tuples of floats."""
 
     def generate(_context: Any, builder: Any, _signature: Any, tuples: Any) -> Any:
@@ -49,6 +50,9 @@ def dot(_context: Any, left: Any, right: Any) -> Any:
         return reduce(builder.fadd, [builder.fmul(*pair) for pair in pairs])
 
     return (types.float64(left, right), generate) if left == right else None
+
+
+dot: Any = intrinsic(_dot)
 
 
 @inlined

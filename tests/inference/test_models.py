@@ -44,6 +44,11 @@ def test_numeric_levels_are_ordered_by_number_and_empty_cells_have_no_term():
     assert [term.split(")")[1] for term in terms] == ["[5]", "[10]", "[20]", "[5]", "[20]"]
 
 
+def test_a_factor_cannot_take_the_name_of_a_result_column():
+    with pytest.raises(InputError, match="their own 'time'"):
+        design("1 + time", TRIALS.assign(time=TRIALS.sat))
+
+
 def test_one_participant_has_no_participant_terms():
     assert design("1 + (1 | participant)", TRIALS[TRIALS.participant == "S1"]).groups == []
 

@@ -110,7 +110,11 @@ def _whitened_curvature(
                 return h.split((low[1] - high[1]) / (2 * step))[1:]
         return h.split(direction)[1:]
 
-    shared, cross, own = np.eye(n), np.zeros((*present.shape, n)), _diagonal(1.0 * ~present)
+    shared, cross, own = (
+        np.eye(n),
+        np.zeros((*present.shape, n)),
+        _diagonal((~present).astype(float)),
+    )
     for k in range(n):
         row, cross[..., k] = difference(1.0 * (np.arange(h.size) == len(h.spreads) + k))
         shared[k] = row[:n]

@@ -46,10 +46,10 @@ def predictive_tables(
     for source, replicates in sources.items():
         # Under the prior, one participant is like any other.
         used = slice(1 if source == "prior" else None)
-        summaries = [*quantiles[used], *histograms[used]]
+        summaries: list[_Quantiles | _Histograms] = [*quantiles[used], *histograms[used]]
         measured = [[summary.measure(*one) for summary in summaries] for one in replicates]
-        for summary, values in zip(summaries, zip(*measured, strict=True), strict=True):
-            parts[summary.name].append(summary.table(np.array(values)).assign(source=source))
+        for summary, found in zip(summaries, zip(*measured, strict=True), strict=True):
+            parts[summary.name].append(summary.table(np.array(found)).assign(source=source))
     keys = ["source", "participant", *factors]
     tables = {name: pd.concat(frames, ignore_index=True) for name, frames in parts.items()}
     return {

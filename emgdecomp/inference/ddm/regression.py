@@ -61,7 +61,8 @@ class Regression:
 def build_regression(
     model: DdmModel, layout: Layout, trials: pd.DataFrame, sign: Array
 ) -> Regression:
-    blocks, offsets, links, row_of_trial = [], [], [], []
+    blocks, links, row_of_trial = [], [], []
+    offsets: list[float] = []
     for name in PARAMETERS:
         if design := layout.designs.get(name):
             row = _distinct(trials, design.formula.columns)
