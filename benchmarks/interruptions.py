@@ -5,10 +5,9 @@ python -m benchmarks.interruptions
 
 import random
 import shutil
-import subprocess
 import tempfile
 import time
-from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import emgdecomp
@@ -17,7 +16,7 @@ from tests.pipeline.helpers import dask_cluster, edit, finish, kill_once_busy, s
 KILLS = 10
 MODELS = {
     "mixed": 'kind = "lmm"\n[formulas]\nmean = "1 + force + (1 + force | participant)"',
-    "dstarm": 'kind = "dstarm"\nresamples = 40\n[formulas]\nv = "1"\na = "0 + sat"\nt = "0 + force"',
+    "dstarm": 'kind = "dstarm"\nresamples = 40\n[formulas]\nv = "1"\na = "0 + sat"',
 }
 
 
@@ -49,10 +48,13 @@ def main(folder):
     rng = random.Random(0)
     out, kills = folder / "killed", 0
     while kills < KILLS:
-        process = start("emgdecomp", "run", study, "--out", out, stdout=subprocess.DEVNULL)
-        moment = rng.uniform(0, seconds / 3)
-        with suppress(subprocess.TimeoutExpired):
-            process.communicate(timeout=moment)
+        started = time.perf_counter()
+        process = start("emgdecomp", "run", study, "--out", out)
+        # By the clock alone, nearly every kill would fall in the longest fit.
+        steps = (line for line in process.stdout if line.startswith(("Fitted", "Making")))
+        list(islice(steps, rng.randint(0, 2)))
+        time.sleep(rng.uniform(0, seconds / 20))
+        moment = time.perf_counter() - started
         finished = process.poll() is not None
         stop(process)
         left = tables(out)

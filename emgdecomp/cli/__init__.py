@@ -1,6 +1,8 @@
 """The `emgdecomp` command."""
 
+import io
 import logging
+import sys
 from collections.abc import Sequence
 
 from emgdecomp.cli.commands import app
@@ -18,6 +20,8 @@ class _Notices(logging.Handler):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Windows redirects in a code page.
     handler = _Notices()
     logger.addHandler(handler)
     logger.propagate = False

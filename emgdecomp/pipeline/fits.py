@@ -1,5 +1,6 @@
 """Fitting one model to a trial table, or all that a study plans."""
 
+import shutil
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -36,7 +37,8 @@ def fit(
 
     With `out`, its tables and posterior are written to that folder.
     """
-    source = f"{model} on {table}" if isinstance(table, Path | str) else "The model"
+    paths = [str(given) for given in (model, table) if isinstance(given, Path | str)]
+    source = " on ".join(paths) or "The model"
     if not isinstance(model, Model):
         model = parse_model(model) if isinstance(model, Mapping) else load_model(model)
     trials = load_trials(table)
@@ -99,6 +101,7 @@ def _fit_and_write(
     snapshot: Path, seed: int, omitted: list[str], compute: Compute, item: tuple[PlannedFit, Path]
 ) -> None:
     planned, staged = item
+    shutil.rmtree(staged / planned.name, ignore_errors=True)  # Left by a worker that died.
     columns = planned.columns(pyarrow.parquet.read_schema(snapshot).names)
     trials = pd.read_parquet(snapshot, columns=columns)
     with one_blas_thread():

@@ -13,7 +13,7 @@ from emgdecomp.pipeline.digests import Inputs, code_digest, digest, file_digest
 from emgdecomp.pipeline.marks import Marked
 from emgdecomp.pipeline.study import Study
 from emgdecomp.pipeline.workers import attempt
-from emgdecomp.progress import progress_bar
+from emgdecomp.progress import notice, progress_bar
 from emgdecomp.tables import write_table
 
 # The last counts by its content, not its path.
@@ -41,8 +41,14 @@ def write_trial_tables(
     """Return what later runs need to know of them. One participant's marks are open at a time."""
 
     def tables_of(marked: Marked) -> dict[str, pd.DataFrame]:
-        return participant_tables(study, marked.participant, marked.load(), log)
+        name, marks = marked.participant, marked.load()
+        if name not in study.exclusions.participants:
+            owner = owners.setdefault(marks.fingerprint, name)
+            if owner != name:
+                notice(f"{name} and {owner} have the same recording. Is one a misnamed copy?")
+        return participant_tables(study, name, marks, log)
 
+    owners: dict[str, str] = {}
     parts = defaultdict(list)
     failures = {}
     notices = []

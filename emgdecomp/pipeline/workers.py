@@ -32,6 +32,7 @@ from emgdecomp.progress import collecting_notices, console, notice
 ONE_THREAD = {
     f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "NUMBA")
 } | {"VECLIB_MAXIMUM_THREADS": "1"}
+BYTES_PER_WORKER = 1_500_000_000
 WORKER_DIED = "the process that worked on it died, perhaps for lack of memory. Try fewer --jobs."
 
 
@@ -75,7 +76,8 @@ class Workers:
     def __init__(self, cluster: ClusterSettings, jobs: int | None = None) -> None:
         if jobs is not None and jobs < 1:
             raise InputError(f"--jobs is {jobs}. Give 1 or more, or leave it out for all cores.")
-        self.jobs = min(jobs or loky.cpu_count(), loky.cpu_count())
+        room = max(1, psutil.virtual_memory().total // BYTES_PER_WORKER)
+        self.jobs = min(jobs or room, loky.cpu_count())
         self.remote = bool(cluster.scheduler or cluster.slurm)
         self._cluster = cluster
         self._executor: Executor | None = None

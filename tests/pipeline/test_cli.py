@@ -7,7 +7,7 @@ import pytest
 
 import emgdecomp
 from emgdecomp.cli import main
-from tests.pipeline.helpers import edit, tables
+from tests.pipeline.helpers import ENVIRONMENT, edit, finish, start, tables
 
 
 def command(capsys, *arguments):
@@ -152,6 +152,13 @@ def test_describe_writes_seconds_and_prints_milliseconds_and_plain_text(tmp_path
     assert (status, "450.0" in printed, "[red]?[2J" in printed) == (0, True, True)
     assert pd.read_csv(out).loc[0, ["n", "accuracy", "mean_rt"]].tolist() == [2, 0.5, 0.45]
     assert command(capsys, "describe", table, "--out", table)[0] == 2
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped(tmp_path):
+    (tmp_path / "table.csv").write_text("participant,rt,correct\nŁucja,0.4,1", "utf-8")
+    environment = ENVIRONMENT | {"PYTHONIOENCODING": "ascii"}
+    printed = finish(start("emgdecomp", "describe", tmp_path / "table.csv", env=environment))
+    assert "\\u0141ucja" in printed
 
 
 def test_exported_markers_give_the_same_trials(study, capsys):

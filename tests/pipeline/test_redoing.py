@@ -129,6 +129,13 @@ def test_a_bad_recording_fails_alone_and_every_fit_says_so(study, finished, caps
     assert not (results / "failures.csv").exists()
 
 
+def test_one_recording_under_two_names_is_pointed_out(study, caplog):
+    shutil.copy(study.parent / "recordings/S01.bdf", study.parent / "recordings/S04.bdf")
+    redo(study, "trials")
+    assert caplog.text.count("the same recording") == 1
+    assert "S04 and S01" in caplog.text
+
+
 def test_results_of_a_newer_version_are_refused(study):
     edit(study.parent / "results/.cache/steps.json", '"version": 1', '"version": 2')
     with pytest.raises(emgdecomp.InputError, match="newer emgdecomp"):
