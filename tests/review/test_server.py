@@ -139,7 +139,8 @@ def test_the_signal_is_sent_whole_and_on_the_marks_time_axis(tmp_path):
     assert times[-1] == pytest.approx(truth.rt[4] + 1, abs=2 * SAMPLE)
 
 
-def test_force_is_sent_without_its_size(study):
+@pytest.mark.parametrize("more", [", threshold = 100 }}", " }}\ncode = {code}"])
+def test_force_is_sent_without_its_size(study, more):
     recording = edfio.read_bdf(study.with_name("S1.bdf"))
     status = np.rint(recording.get_signal("Status").data).astype(int) & 255
     for name, code in (("FL", 100), ("FR", 200)):
@@ -149,7 +150,7 @@ def test_force_is_sent_without_its_size(study):
             force[at - 100 : at + 300] = np.hanning(400) * (200 if number % 2 else 2000)
         signal = edfio.BdfSignal(force, 2048, label=name, physical_dimension="uV")
         recording.append_signals(signal)
-        rewrite(study, f"code = {code}", f'force = {{ channel = "{name}", threshold = 100 }}')
+        rewrite(study, f"code = {code}", f'force = {{ channel = "{name}"' + more.format(code=code))
     recording.write(study.with_name("S1.new"))
     study.with_name("S1.new").replace(study.with_name("S1.bdf"))
     client = connect(study)
