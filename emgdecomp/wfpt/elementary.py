@@ -1,7 +1,9 @@
 """Functions in straight-line arithmetic: a call or a loop would keep LLVM from vectorising."""
 
 import math
+import zlib
 from functools import reduce
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,14 @@ OPTIONS: dict[str, Any] = {
     "nogil": True,
 }
 inlined = njit(forceinline=True, **OPTIONS)
-compiled = njit(cache=True, **OPTIONS)
+_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+
+
+def compiled(function: Any) -> Any:
+    """numba checks only a function's own file for changes, so the cache's name covers the rest."""
+    function.__qualname__ += f"_{_SOURCES:08x}"
+    return njit(function, cache=True, **OPTIONS)
+
 
 LOG2_E = math.log2(math.e)
 LN_2 = math.log(2)
