@@ -24,7 +24,7 @@ def describe_hierarchy(
     layout: Layout, trials: pd.DataFrame, outcome: str
 ) -> tuple[Hierarchy, Point]:
     guesses = _guesses(trials, outcome)
-    value, bounds, prior_sd = _rough_values(layout, guesses.median())
+    value, bounds, prior_sd = _rough_values(layout, guesses.median(), len(trials))
     power, is_skewed = np.ones(layout.size), np.zeros(layout.size, bool)
     for name, design in layout.designs.items():
         at = layout.positions[name]
@@ -77,7 +77,7 @@ def _guesses(trials: pd.DataFrame, outcome: str) -> pd.DataFrame:
     return pd.DataFrame({"v": v, "a": a, "t": t, **others})
 
 
-def _rough_values(layout: Layout, guesses: pd.Series) -> tuple[Array, Array, Array]:
+def _rough_values(layout: Layout, guesses: pd.Series, n_trials: int) -> tuple[Array, Array, Array]:
     """Of every unknown: a start, the three fields of `Bounds`, and the prior's sd before those."""
     value, bounds = np.zeros(layout.size), np.repeat([[-math.inf], [math.inf], [1]], layout.size, 1)
     n = len(layout.priors)
@@ -86,6 +86,8 @@ def _rough_values(layout: Layout, guesses: pd.Series) -> tuple[Array, Array, Arr
         at, usual = layout.positions[name], defaults_of(design).usual_spread
         value[at] = LINKS[link_of(design)](guesses[name]) * design.population.is_level
         scale[at] = usual / column_ranges(design.population)
+        if name == "outliers" and link_of(design) == "identity":
+            scale[at] = 3 / n_trials  # its posterior's width in clean data
         for group in design.groups:
             at = layout.positions[f"{group.name}_sd"]
             value[at] = usual / column_ranges(group.matrix)
