@@ -21,10 +21,12 @@ class Bounds:
     low: Array
     high: Array
     scale: Array
+    power: Array
+    """The map, and its `scale`, are those of the value to this power."""
 
     def apply(self, free: Array) -> tuple[Array, Array, Array]:
         """The values, their derivatives, and the derivatives of the logarithms of those."""
-        return _apply(free, self.low, self.high, self.scale)
+        return _apply(free, self.low, self.high, self.scale, self.power)
 
     def invert(self, values: Array) -> Array:
         def miss(free: float, i: int) -> float:
@@ -32,7 +34,15 @@ class Bounds:
 
         free = values.copy()
         for i in np.flatnonzero(np.isfinite(self.low)):
-            free[i] = brentq(miss, -29, 50 + (values[i] - self.low[i]) / self.scale[i], args=(i,))
+            free[i] = brentq(
+                miss,
+                -29,
+                50
+                + (values[i] - self.low[i])
+                * (2 * values[i]) ** (self.power[i] - 1)
+                / self.scale[i],
+                args=(i,),
+            )
         return free
 
 
@@ -52,13 +62,19 @@ def _ramp(x: float) -> float:
 
 
 @compiled
-def _apply(free: Array, low: Array, high: Array, scale: Array) -> tuple[Array, Array, Array]:
+def _apply(
+    free: Array, low: Array, high: Array, scale: Array, power: Array
+) -> tuple[Array, Array, Array]:
     values, slopes, bends = np.empty(len(free)), np.empty(len(free)), np.empty(len(free))
     for i, x in enumerate(free):
         values[i], slopes[i], bends[i] = x, 1.0, 0.0
         if low[i] > -math.inf:
-            width = (high[i] - low[i]) / scale[i]
+            p = power[i]
+            width = (high[i] ** p - low[i] ** p) / scale[i]
             slope = _below(min(x, width - x)) - _below(min(x, width - x) - width)
-            values[i] = low[i] + scale[i] * (_ramp(x) - _ramp(x - width))
-            slopes[i], bends[i] = scale[i] * slope, (_bell(x) - _bell(x - width)) / slope
+            values[i] = (low[i] ** p + scale[i] * (_ramp(x) - _ramp(x - width))) ** (1 / p)
+            slopes[i] = scale[i] * slope / (p * values[i] ** (p - 1))
+            bends[i] = (_bell(x) - _bell(x - width)) / slope
+            if p != 1:
+                bends[i] += (1 - p) * slopes[i] / values[i]
     return values, slopes, bends

@@ -25,11 +25,11 @@ def describe_hierarchy(
 ) -> tuple[Hierarchy, Point]:
     guesses = _guesses(trials, outcome)
     value, bounds, prior_sd = _rough_values(layout, guesses.median(), len(trials))
-    power, is_skewed = np.ones(layout.size), np.zeros(layout.size, bool)
+    is_skewed = np.zeros(layout.size, bool)
     for name, design in layout.designs.items():
-        at = layout.positions[name]
-        power[at] = 2 if name in VARIABILITIES and link_of(design) == "identity" else 1
-        is_skewed[at] = name in (*VARIABILITIES, "outliers") or not design.groups
+        is_skewed[layout.positions[name]] = (
+            name in (*VARIABILITIES, "outliers") or not design.groups
+        )
 
     spreads, own = np.unique(layout.spread_of), _own_effects(layout, trials)
     mixes = _absorbed(layout, trials, own)
@@ -45,7 +45,6 @@ def describe_hierarchy(
         own_spread=spread_number[own],
         spread_bounds=Bounds(*bounds[:, spreads].copy()),
         shared_bounds=Bounds(*bounds[:, shared].copy()),
-        power=power[shared],
         prior_sd=prior_sd[shared],
         absorbed=np.stack(list(mixes.values()), -1) if mixes else np.zeros((*own.shape, 0)),
         skewed=np.flatnonzero(np.append(np.ones(len(spreads), bool), is_skewed[shared])),
@@ -78,14 +77,18 @@ def _guesses(trials: pd.DataFrame, outcome: str) -> pd.DataFrame:
 
 
 def _rough_values(layout: Layout, guesses: pd.Series, n_trials: int) -> tuple[Array, Array, Array]:
-    """Of every unknown: a start, the three fields of `Bounds`, and the prior's sd before those."""
-    value, bounds = np.zeros(layout.size), np.repeat([[-math.inf], [math.inf], [1]], layout.size, 1)
+    """Of every unknown: a start, the four fields of `Bounds`, and the prior's sd before those."""
+    value, bounds = (
+        np.zeros(layout.size),
+        np.repeat([[-math.inf], [math.inf], [1], [1]], layout.size, 1),
+    )
     n = len(layout.priors)
-    low, high, scale = bounds[:, :n]
+    low, high, scale, power = bounds[:, :n]
     for name, design in layout.designs.items():
         at, usual = layout.positions[name], defaults_of(design).usual_spread
         value[at] = LINKS[link_of(design)](guesses[name]) * design.population.is_level
         scale[at] = usual / column_ranges(design.population)
+        power[at] = 2 if name in VARIABILITIES and link_of(design) == "identity" else 1
         if name == "outliers" and link_of(design) == "identity":
             scale[at] = 3 / n_trials  # its posterior's width in clean data
         for group in design.groups:
@@ -97,7 +100,8 @@ def _rough_values(layout: Layout, guesses: pd.Series, n_trials: int) -> tuple[Ar
     # A narrow prior of the user's overrules our guess.
     near = np.clip(value[:n], mean - 3 * sd, mean + 3 * sd)
     value[:n] = np.where((near > low) & (near < high), near, mean)
-    scale[:] = np.minimum(scale, sd)
+    scale[:] = power * np.minimum(scale, sd) ** power
+    sd *= (2 * abs(mean) + sd) ** (power - 1)
     prior_sd = np.append(np.where(np.isfinite(low), sd / scale, sd), 30 * value[layout.spread_of])
     return value, bounds, prior_sd
 

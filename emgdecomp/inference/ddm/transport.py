@@ -35,8 +35,6 @@ class Hierarchy:
     """Which of `spreads` is the prior sd of each; their number where none is."""
     spread_bounds: Bounds
     shared_bounds: Bounds
-    power: Array
-    """The power of each shared unknown that the others respond to about linearly."""
     prior_sd: Array
     """Roughly, of each shared unknown before its bounds."""
     absorbed: Array
@@ -115,7 +113,8 @@ class Transport:
         # as much as the unknown itself across the posterior, which is how curvature is measured.
         sd = np.linalg.norm(self.factorise(np.zeros(hierarchy.size)).shared_whitener, axis=0)
         low, middle, high = (
-            hierarchy.shared_bounds.apply(centre.shared + side * sd)[0] ** hierarchy.power
+            hierarchy.shared_bounds.apply(centre.shared + side * sd)[0]
+            ** hierarchy.shared_bounds.power
             for side in (-1, 0, 1)
         )
         self.per_power = 2 * sd / (high - low)
@@ -159,7 +158,8 @@ class Transport:
         by_spreads, by_values, by_effects = h.split(gradient[self._order])
         by_own = np.matvec(f.own_whitener, by_effects)
         by_signal = -by_own.ravel() @ f.cross.reshape(-1, len(shared))
-        by_values = by_values + by_signal * self.per_power * h.power * values ** (h.power - 1)
+        power = h.shared_bounds.power
+        by_values = by_values + by_signal * self.per_power * power * values ** (power - 1)
         by_shared = f.shared_whitener @ (by_values * slopes + bends)
         if held:
             return logp, np.concatenate([0 * by_spreads, by_shared, by_own[self._present]])
@@ -191,7 +191,9 @@ class Transport:
     ) -> tuple[Array, tuple[Array, Array, Array], Array, Array]:
         free = (f.shared_mean + shared) @ f.shared_whitener
         bounded = self.hierarchy.shared_bounds.apply(free)
-        signal = self._signal_offset + self.per_power * bounded[0] ** self.hierarchy.power
+        signal = (
+            self._signal_offset + self.per_power * bounded[0] ** self.hierarchy.shared_bounds.power
+        )
         own_mean = f.own_mean - f.cross @ signal
         return free, bounded, own_mean, np.vecmat(own_mean + own, f.own_whitener)
 
