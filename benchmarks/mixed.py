@@ -87,7 +87,7 @@ def bambi_fit(draws):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", help="a Python that has Bambi")
-    parser.add_argument("--draws", type=int, default=400, help="Bambi's, after as many to warm up")
+    parser.add_argument("--draws", type=int, default=300, help="Bambi's, after as many to warm up")
     parser.add_argument("--as-peer", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.as_peer:
@@ -108,7 +108,8 @@ def main():
         for label, (by_clock, by_cpu) in rates.items():
             print(
                 f"  ours, {label}: {by_clock * clock / ess:.0f} times its ESS a second "
-                f"({by_cpu * cpu / ess:.0f} times by CPU)"
+                f"({by_cpu * cpu / ess:.0f} times by CPU); {by_cpu * cpu / (2 * options.draws):.0f} "
+                "times by CPU if every one of its draws were independent"
             )
 
 

@@ -1,6 +1,6 @@
 """Figures that check a model against the trials: predictions and residuals."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from emgdecomp.report import style
-from emgdecomp.report.results import levels_of
-from emgdecomp.report.style import GREY, INK, colours, legend, panels, styled
+from emgdecomp.report.style import GREY, INK, legend, level_colours, panels, styled
 from emgdecomp.report.tiles import Tiles, span
 from emgdecomp.report.wording import outcome_name, quantity, short
 
@@ -22,7 +21,7 @@ def quantile_probability(table: pd.DataFrame, hue: str | None, columns: int = 0)
     titles = list(table.tile.unique())
     times = 1000 * table.time
     tiles = Tiles(titles, PROPORTION, ("Quantiles (ms)", *span(times)), columns, aspect=0.7)
-    palette = _palette(table, hue, ordered=True)
+    palette = level_colours(table[hue] if hue else [], ordered=True)
     table = table.assign(colour=table[hue].map(palette) if hue else style.CATEGORIES[0])
     for (title, source), part in table.groupby(["tile", "source"], sort=False):
         tile = titles.index(title)
@@ -49,7 +48,7 @@ def participant_quantiles(table: pd.DataFrame, hue: str | None, outcome: str) ->
     titles = list(table.tile.unique())
     scale = f"Quantiles of {outcome_name(outcome)} (ms)", *span(1000 * table.time)
     tiles = Tiles(titles, PROPORTION, scale)
-    palette = _palette(table, hue, ordered=False)
+    palette = level_colours(table[hue] if hue else [])
     table = table.assign(colour=table[hue].map(palette) if hue else style.CATEGORIES[0])
     table = table.dropna(subset="time").sort_values(["quantile", "proportion"])
     for (title, source, colour), own in table.groupby(["tile", "source", "colour"]):
@@ -77,7 +76,7 @@ def distributions(table: pd.DataFrame, outcome: str, columns: int = 0) -> Figure
     half = (centres[1] - centres[0]) / 2
     reach = np.where(table.source == "observed", table.density, table.density_high) * sign
     x = f"{outcome_name(outcome)} (ms)", 0, centres[-1] + half
-    tiles = Tiles(titles, x, ("Density (errors down)", *span(np.r_[0, reach])), columns, 0.8)
+    tiles = Tiles(titles, x, ("Density (errors down)", *span(np.r_[0, reach])), columns)
     values = table[["density", "density_low", "density_high"]].to_numpy() * sign[:, None]
     for (title, source, _), at in table.groupby(["tile", "source", "correct"]).indices.items():
         tile, (density, low, high) = titles.index(title), values[at].T
@@ -98,9 +97,8 @@ def residual_figure(
     bins: Mapping[str, pd.DataFrame], quantiles: Mapping[str, pd.DataFrame]
 ) -> Figure:
     """From each outcome's residual_bins.csv and, for times, residual_quantiles.csv."""
-    width = min(style.WIDTH, 3.0 * len(bins))
-    figure, axes = panels(2, len(bins), 3.7, width)
-    for (top, bottom), (outcome, table) in zip(axes.T, bins.items(), strict=True):
+    figure, axes = panels(2, len(bins), 3.7) if len(bins) > 1 else panels(1, 2, 2.3)
+    for (top, bottom), (outcome, table) in zip(axes.reshape(2, -1).T, bins.items(), strict=True):
         shown, colour = quantity("mean", outcome), style.OUTCOME_COLOURS.get(outcome, INK)
         fitted = table.fitted * shown.scale
         top.set_title(shown.name, weight="bold")
@@ -121,11 +119,6 @@ def residual_figure(
         bottom.plot(fitted, middle, "o", color=colour, ms=3)
         bottom.set(xlabel=f"Fitted ({shown.unit})", ylabel=label)
     return figure
-
-
-def _palette(table: pd.DataFrame, hue: str | None, ordered: bool) -> dict[str, str]:
-    levels: Sequence[str] = levels_of(table[hue]) if hue else []
-    return dict(zip(levels, colours(len(levels), ordered), strict=True))
 
 
 def _mark(colour: str, marker: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from emgdecomp.report import style
-from emgdecomp.report.style import GREY, INK, MARKERS, PALE, colours, legend, panels, styled
+from emgdecomp.report.style import GREY, INK, MARKERS, PALE, legend, level_colours, panels, styled
 from emgdecomp.report.tiles import span
 from emgdecomp.report.wording import PARAMETERS, condition, outcome_name, quantity, r_squared, short
 
@@ -32,7 +32,8 @@ def forest(effects: pd.DataFrame, series: Mapping[str, str]) -> Figure:
             own = part[part.series == name]
             shift = (number - (len(series) - 1) / 2) * 0.72 / max(len(series), 2)
             _intervals(ax, own, _positions(own, rows) + shift, shown.scale, looks[name])
-        ax.set_xlabel(f"Effect on {shown.label[0].lower()}{shown.label[1:]}", weight="bold")
+        name = "t or on MT (ms)" if "measured" in series else shown.label
+        ax.set_xlabel(f"Effect on {name[0].lower()}{name[1:]}", weight="bold")
         ax.locator_params(axis="x", nbins=7)
     legend(figure, [(label, looks[name]) for name, label in series.items()])
     return figure
@@ -43,8 +44,7 @@ def outcome_forest(effects: pd.DataFrame) -> Figure:
     """The paper's Figure 3: a panel for each outcome, coloured by the level an effect is within."""
     outcomes, rows = list(effects.series.unique()), _rows(effects)
     figure, axes = panels(1, len(outcomes), len(rows) * ROW + 0.8, sharey=True)
-    withins = [within for within in effects.within.unique() if within]
-    palette = dict(zip(withins, colours(len(withins)), strict=True)) | {"": INK}
+    palette = level_colours(effects.within) | {"": INK}
     for ax, outcome in zip(axes[0], outcomes, strict=True):
         _label_rows(ax, rows)
         shown = quantity("mean", outcome)
@@ -71,10 +71,7 @@ def parameter_figure(
     width = min(style.WIDTH, 4.6 * len(outcomes))
     figure, axes = panels(len(factors), 2 * len(outcomes), 1.55 * len(factors) + 0.5, width)
     withins = [within for within in levels.within.unique() if within]
-    palette = dict(zip(withins, colours(len(withins)), strict=True)) | {
-        "": INK,
-        "interaction": GREY,
-    }
+    palette = level_colours(withins) | {"": INK, "interaction": GREY}
     for row, factor in zip(axes, factors, strict=True):
         values, effects = levels[levels.factor == factor], densities[densities.factor == factor]
         names = list(values.level.unique())
@@ -116,29 +113,37 @@ def condition_figure(cells: pd.DataFrame, x: str, hue: str | None, rows: Sequenc
     """The paper's Figure 2, from cells with their `series` and what was `observed` in them."""
     outcomes, names = list(cells.series.unique()), list(cells[x].unique())
     parts = list(cells.groupby(list(rows), sort=False)) if rows else [((), cells)]
-    width = min(style.WIDTH, 3.2 * len(outcomes))
-    figure, axes = panels(len(parts), len(outcomes), 1.6 * len(parts) + 0.7, width, sharey="col")
-    hues = list(cells[hue].unique()) if hue else [""]
-    palette = colours(len(hues)) if hue else [INK]
-    for row, (levels, part) in zip(axes, parts, strict=True):
+    alone = len(outcomes) == 1
+    if alone:
+        figure, axes = panels(1, len(parts), 2.5, min(style.WIDTH, 4 * len(parts)), sharey=True)
+        axes = axes.T
+    else:
+        figure, axes = panels(len(parts), len(outcomes), 1.6 * len(parts) + 0.7, sharey="col")
+    palette = level_colours(cells[hue]) if hue else {"": INK}
+    looks = {
+        level: {"color": colour, "marker": MARKERS[number % len(MARKERS)]}
+        for number, (level, colour) in enumerate(palette.items())
+    }
+    for number, (row, (levels, part)) in enumerate(zip(axes, parts, strict=True)):
+        heading = "\n".join(short(condition([pair]), 24) for pair in zip(rows, levels, strict=True))
         for ax, outcome in zip(row, outcomes, strict=True):
-            scale = quantity("mean", outcome).scale
-            for number, (level, colour) in enumerate(zip(hues, palette, strict=True)):
+            shown = quantity("mean", outcome)
+            for level, look in looks.items():
                 own = part[(part.series == outcome) & (part[hue] == level if hue else True)]
-                at, marker = own[x].map(names.index), MARKERS[number % len(MARKERS)]
-                band = own.hdi_low * scale, own.hdi_high * scale
+                at, colour = own[x].map(names.index), look["color"]
+                band = own.hdi_low * shown.scale, own.hdi_high * shown.scale
                 ax.fill_between(at, *band, color=colour, alpha=0.16, lw=0)
-                ax.plot(at, own["mean"] * scale, color=colour)
-                ax.plot(at, own.observed * scale, marker, color=colour, mec="white", mew=0.4)
-            _name_levels(ax, names, x if row[0] is axes[-1, 0] else "")
-        row[0].set_ylabel(
-            "\n".join(short(condition([p]), 24) for p in zip(rows, levels, strict=True))
-        )
-    for ax, outcome in zip(axes[0], outcomes, strict=True):
-        ax.set_title(quantity("mean", outcome).label, weight="bold")
+                ax.plot(at, own["mean"] * shown.scale, color=colour)
+                ax.plot(at, own.observed * shown.scale, ls="", mec="white", mew=0.4, **look)
+            _name_levels(ax, names, x if alone or number == len(parts) - 1 else "")
+            if alone:
+                ax.set(title=heading, ylabel=shown.label * (number == 0))
+            elif number == 0:
+                ax.set_title(shown.label, weight="bold")
+        if not alone:
+            row[0].set_ylabel(heading)
     if hue:
-        looks = [{"color": c, "marker": MARKERS[i % len(MARKERS)]} for i, c in enumerate(palette)]
-        legend(figure, [(short(f"{hue} = {h}"), k) for h, k in zip(hues, looks, strict=True)])
+        legend(figure, [(short(f"{hue} = {level}"), look) for level, look in looks.items()])
     return figure
 
 
@@ -235,8 +240,8 @@ def _name_levels(ax: Axes, names: list[str], label: str) -> None:
     step = 1 + (len(names) - 1) // 8
     texts = [short(name, 14) for name in names[::step]]
     crowded = len(texts) * (1 + max(map(len, texts))) > 21
-    turned = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-    ax.set_xticks(range(0, len(names), step), texts, **turned)
+    turned: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+    ax.set_xticks(range(0, len(names), step), texts, **(turned if crowded else {}))
     ax.set(xlim=(-0.4, len(names) - 0.6), xlabel=short(label, 24))
 
 

@@ -79,7 +79,8 @@ def effects_table(
 ) -> Table:
     """A column for each series in `headers`."""
     rows: list[list[Cell]] = []
-    grouped, nested = bool((effects.parameter != "mean").any()), bool((effects.within != "").any())
+    grouped = bool((effects.parameter != "mean").any()) and "measured" not in headers
+    nested = bool((effects.within != "").any())
     keyed = _by_keys(labelled(effects), ["parameter", "effect", "label", "within"])
     for (parameter, effect, label, within), found in keyed.items():
         row: list[Cell] = [PARAMETERS[parameter].label] if grouped else []
@@ -139,6 +140,8 @@ def coefficients_table(analysis: Analysis, slopes_only: bool = False) -> Table:
         shown = Quantity(parameter, digits=3)
         if link == "identity":
             shown = PARAMETERS.get(parameter, shown)
+        if slopes_only and shown.unit == "ms":  # so that a slope on a time is a plain ratio
+            shown = Quantity(shown.name, "s", digits=3)
         heading = shown.label if link == "identity" else f"{parameter} ({link} scale)"
         estimates = [_estimate(shown, found[o]) if o in found else "" for o in analysis.fits]
         rows.append([heading, term, *estimates])

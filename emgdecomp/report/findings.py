@@ -119,7 +119,7 @@ def _measured(results: Results, analysis: Analysis) -> pd.DataFrame:
     fit = analysis.first.whole
     if "t" not in fit.designs or "trial" not in fit.trials:
         return pd.DataFrame()
-    times = results.trials.set_index(["participant", "trial"]).mt
+    times = pd.to_numeric(results.kept.set_index(["participant", "trial"]).mt)
     mt = times.reindex(list(zip(fit.trials.participant, fit.trials.trial.astype(str), strict=True)))
     return measured_effects(fit, mt.reset_index(drop=True)).assign(series="measured")
 
@@ -141,7 +141,7 @@ def _motor_time(analysis: Analysis, rows: pd.DataFrame, fitted: dict[str, str]) 
     if not (changes := rows[rows.effect != MEAN]).empty:
         caption = f"Effects on non-decision time and on measured motor time. {how}"
         yield plot(name, caption, effect_figures.forest, changes, series, unconverged=unconverged)
-    title = "Non-decision time and measured motor time"
+    title = "Non-decision time and measured motor time, in milliseconds"
     yield effects.effects_table(name, title, how, rows, series, unconverged)
 
 

@@ -149,7 +149,7 @@ def _exclusions(results: Results) -> str:
     failures = results.table("failures")
     if not failures.empty and (lost := list(failures.name[failures.kind == "participant"])):
         text += f" The recordings of {listed(lost, 50)} could not be analysed."
-    reasons = trials.excluded[trials.excluded.fillna("") != ""].value_counts()
+    reasons = trials.excluded[trials.excluded != ""].value_counts()
     shares = [f"{reason}: {n / len(trials):.1%}" for reason, n in reasons.items()]
     counts = results.kept.participant.value_counts()
     text += f" Of {len(trials):,} trials, {reasons.sum():,} were excluded"

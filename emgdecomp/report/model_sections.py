@@ -20,11 +20,19 @@ from emgdecomp.report.blocks import (
     plot,
 )
 from emgdecomp.report.results import OUTCOMES, Analysis, Results, StoredFit, between
-from emgdecomp.report.wording import PARAMETERS, Quantity, condition, listed, outcome_name, quantity
+from emgdecomp.report.wording import (
+    PARAMETERS,
+    Quantity,
+    condition,
+    listed,
+    outcome_name,
+    quantity,
+    short,
+)
 
 MOST_ROWS = 4
 MOST_MODELS = 32
-SKEWED, HEAVY_TAILED, UNEQUAL, OVERDISPERSED = 1.0, 3.0, 1.5, 1.5
+SKEWED, HEAVY_TAILED, UNEQUAL, OVERDISPERSED = 0.5, 1.0, 1.5, 1.5
 
 
 def mixed(results: Results) -> Iterator[Block]:
@@ -41,9 +49,15 @@ def mixed(results: Results) -> Iterator[Block]:
                 break
         else:
             merged.append(analysis)
+    if merged:
+        yield (
+            "What the factors do to the measures themselves, with no model of the decision. Values "
+            "are those of a typical participant, and times are geometric means, so the effects on "
+            "PMT and MT need not add up to those on RT."
+        )
     for analysis in merged:
         if len(merged) > 1:
-            yield Heading(analysis.name)
+            yield Heading(f"{listed(map(outcome_name, analysis.fits))} ({analysis.name})")
         yield from _mixed(results, analysis)
 
 
@@ -51,11 +65,6 @@ def _mixed(results: Results, analysis: Analysis) -> Iterator[Block]:
     name, unconverged = analysis.name, analysis.unconverged
     everything = effects.gather(results, analysis)
     key = effects.labelled(effects.key_rows(everything, analysis))
-    yield (
-        "What the factors do to the measures themselves, with no model of the decision. Values "
-        "are those of a typical participant, and times are geometric means, so the effects on PMT "
-        "and MT need not add up to those on RT."
-    )
     yield from findings.in_words(key, analysis)
     if factors := analysis.factors():
         yield _conditions(analysis, factors)
@@ -71,6 +80,8 @@ def _mixed(results: Results, analysis: Analysis) -> Iterator[Block]:
         "Posterior means and 95% highest-density intervals; bold where a difference's interval "
         "excludes 0. Effects are averaged over the factors that they do not name."
     )
+    if "correct" in factors:
+        note += " Rows that do not name 'correct' are of correct trials."
     title = "Effects in the mixed models"
     yield effects.effects_table(f"{name}-effects", title, note, key, headers, unconverged)
     yield from findings.slopes(analysis)
@@ -91,8 +102,10 @@ def _conditions(analysis: Analysis, factors: list[str]) -> Plots:
     *rows, hue = [factor for factor in factors if factor != x] or [""]
     caption = (
         "Population values (lines, with 95% bands) and the observed means of all participants' "
-        "trials together (dots). Pooled accuracy lies nearer 50% than the typical participant's."
+        "trials together (dots)."
     )
+    if "correct" in analysis.fits:
+        caption += " Pooled accuracy lies nearer 50% than the typical participant's."
     if rows and (number := cells.groupby(rows, sort=False).ngroup()).max() >= MOST_ROWS:
         cells = cells[number < MOST_ROWS]
         caption += f" The first {MOST_ROWS} combinations of {listed(rows)} are shown."
@@ -109,8 +122,8 @@ def _residuals(analysis: Analysis) -> Iterator[Block]:
             "describe the geometric means, but not how single trials are distributed."
         )
     caption = (
-        "Residual checks. Top: standardised residuals against a normal distribution or, for "
-        "accuracy, observed against fitted; both should follow the diagonal. Bottom: residuals in "
+        "Residual checks. First: standardised residuals against a normal distribution or, for "
+        "accuracy, observed against fitted; both should follow the diagonal. Then: residuals in "
         "equally full bins of the fitted value; they should be centred on 0 and equally wide."
     )
     fits = analysis.fits.items()
@@ -127,9 +140,12 @@ def _residuals(analysis: Analysis) -> Iterator[Block]:
 def _verdict(outcome: str, fit: StoredFit) -> str:
     found, name = fit.info["residuals"], outcome_name(outcome)
     if "dispersion" in found:
-        text = f"{name} scatters {found['dispersion']:.1f} times as much as chance would make it"
-        misfit = found["dispersion"] > OVERDISPERSED
-        return f"{text}{', so the formula misses something, such as a curved effect' * misfit}."
+        if found["dispersion"] <= OVERDISPERSED:
+            return f"{name} scatters about its fitted values little more than chance would have it."
+        return (
+            f"{name} scatters {found['dispersion']:.1f} times as much as chance would have it, so "
+            "the formula misses something, such as a curved effect."
+        )
     faults = {
         f"skewed ({found['skewness']:.1f})": abs(found["skewness"]) > SKEWED,
         f"heavy-tailed (excess kurtosis {found['excess_kurtosis']:.1f})": (
@@ -165,7 +181,7 @@ def selection(results: Results) -> Iterator[Block]:
         )
         closest = criteria.groupby("model").bpic.sum().nsmallest(MOST_MODELS).index
         labels = {
-            model: f"{model}   " + "; ".join(f"{p}: {term}" for p, term in row.items())
+            model: short("; ".join(f"{p}: {term}" for p, term in row.items()), 51) + f" · {model}"
             for model, row in terms.iterrows()
             if model in closest
         }
@@ -212,7 +228,7 @@ def _winners(outcome: str, criteria: pd.DataFrame) -> str:
         for model in dict.fromkeys(best.values())
     ]
     close = table.index[table.elpd_loo_difference.abs() < 2 * table.elpd_loo_difference_se]
-    tie = f"; PSIS-LOO cannot tell its best from {listed(close)}" if len(close) else ""
+    tie = f"; PSIS-LOO cannot tell {best['PSIS-LOO']} from {listed(close)}" if len(close) else ""
     return f"On {outcome_name(outcome)}, {', and '.join(votes)}{tie}."
 
 
@@ -264,7 +280,8 @@ def _population(
     factors = between(table, "participant", key)
     rows: list[list[Cell]] = []
     for _, row in table.iterrows():
-        words = row[key].replace("pmt_mt", "PMT + MT").replace("_rt", " RT").replace("_", " ")
+        words = row[key].replace("_pmt_mt", ", from PMT and MT").replace("_rt", ", from RT")
+        words = words.replace("_p", ": p").replace("_", " ").replace("sd", "SD")
         is_time = not (row[key].endswith("_p") or "skew" in row[key])
         shown = Quantity(words, "ms", 1000, 1) if is_time else Quantity(words)
         estimate = shown.estimate(row.estimate, row.low, row.high, "difference" in row[key])

@@ -117,7 +117,10 @@ def draw_figures(results: Path, settings: Mapping[str, Any], start: str = "") ->
 
 def _sections(results: Results) -> list[Section]:
     sections = (Section(title, list(write(results))) for title, write in SECTIONS.items())
-    return [section for section in sections if section.blocks]
+    written = [section for section in sections if section.blocks]
+    if not results.featured("ddm"):  # what the other models found then comes first
+        written.sort(key=lambda section: section.title not in ("Mixed models", "D*M"))
+    return written
 
 
 def _flattened(blocks: Iterable[Block]) -> Iterator[Block]:
@@ -165,8 +168,10 @@ def _cautions(results: Results) -> Iterator[Caution]:
         lines = [f"{row.kind} {row.name}: {row.reason}" for row in failures.itertuples()]
         yield Caution("These failed, and are missing from everything below", lines)
     if unconverged := [fit.name for fit in results.fits if not fit.info["converged"]]:
-        line = f"{', '.join(unconverged)}. Their tables and figures are marked; do not report them."
-        yield Caution(f"{counted(len(unconverged), 'fit')} did not converge", [line])
+        line = f"{', '.join(unconverged)}. The tables and figures concerned are marked."
+        yield Caution(
+            f"{counted(len(unconverged), 'fit')} did not converge, and must not be reported", [line]
+        )
     fitted = {analysis.study_name for analysis in results.analyses}
     if waiting := [name for name in results.settings["analyses"] if name not in fitted]:
         yield Caution("Not fitted yet", [", ".join(waiting)])

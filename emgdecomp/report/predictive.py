@@ -24,6 +24,10 @@ def predictive(results: Results) -> Iterator[Block]:
             yield Heading(analysis.name)
         checks = _Checks(analysis)
         yield from map(checks.misfit, analysis.fits)
+        yield (
+            "With many trials the intervals are narrow, and even a small miss falls outside them. "
+            "Judge the fit by the size and the pattern of the misses."
+        )
         yield checks.quantile_plot()
         yield from (checks.by_condition(outcome, "posterior") for outcome in analysis.fits)
         if analysis.first.info["n_participants"] > 1:
@@ -71,7 +75,7 @@ class _Checks:
         return (
             f"{text} The median miss is {gaps.abs().median():.0f} ms, and proportions are off by "
             f"at most {points:.1f} points. The worst miss is the {quantile:g} quantile of "
-            f"{'correct responses' if correct == 'True' else 'errors'}"
+            f"{seen.n[worst]:,.0f} {'correct responses' if correct == 'True' else 'errors'}"
             f"{f' ({where})' * bool(where)}, predicted {abs(gaps[worst]):.0f} ms too "
             f"{'slow' if gaps[worst] > 0 else 'fast'}."
         )
@@ -82,8 +86,8 @@ class _Checks:
         for outcome, table in self.quantiles.items():
             part, panels = self._tiled(table, "posterior", self.rest, MOST_PANELS)
             tile = (f"{outcome_name(outcome)}: " + part.tile).str.removesuffix(": ")
-            parts.append(part.assign(tile=tile, row=pd.factorize(tile)[0]))
-        table = pd.concat(parts, ignore_index=True).sort_values("row", kind="stable")
+            parts.append(part.assign(tile=tile, tile_row=pd.factorize(tile)[0]))
+        table = pd.concat(parts, ignore_index=True).sort_values("tile_row", kind="stable")
         return plot(
             f"{self.analysis.name}-quantiles",
             "Quantile-probability plot, pooled over participants: the quantiles .1, .3, .5, .7 and "

@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -37,9 +37,9 @@ def between(table: pd.DataFrame, after: str, before: str) -> list[str]:
     return names[names.index(after) + 1 : names.index(before)]
 
 
-def levels_of(column: pd.Series) -> list[str]:
+def levels_of(values: Iterable[str]) -> list[str]:
     """Numbers by their value, and names as people sort them."""
-    levels = [level for level in column.unique() if level]
+    levels = [level for level in dict.fromkeys(values) if level]
     try:
         return sorted(levels, key=float)
     except ValueError:
@@ -129,8 +129,8 @@ class Results:
         self.folder, self.settings = Path(folder), settings
         if not (self.folder / "trials.csv").is_file():
             raise InputError(f"{folder} has no trials.csv to report on. Run the study first.")
-        self.trials = read(self.folder / "trials.csv", "rt")
-        self.kept = self.trials[self.trials.excluded.fillna("") == ""]
+        self.trials = read(self.folder / "trials.csv")
+        self.kept = self.trials[self.trials.excluded == ""]
         self.factors = between(self.trials, "trial", "stimulus")
         self.participants = list(self.trials.participant.unique())
         self.analyses = self._find_analyses()

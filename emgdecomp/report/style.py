@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,11 @@ import numpy as np
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.rcsetup import cycler
 from numpy.typing import NDArray
 
 from emgdecomp.files import replacing
+from emgdecomp.report.results import levels_of
 
 # Okabe and Ito's palette, and Tol's indigo.
 BLUE, ORANGE, GREEN, PINK, SKY, VERMILION = (
@@ -44,7 +46,7 @@ SETTINGS: dict[Any, Any] = {
     "axes.linewidth": 0.6,
     "axes.labelcolor": INK,
     "axes.formatter.useoffset": False,
-    "axes.prop_cycle": mpl.cycler(color=CATEGORIES),
+    "axes.prop_cycle": cycler(color=CATEGORIES),
     "text.color": INK,
     "text.parse_math": False,  # a level such as "$5 or $10" stays text
     "lines.linewidth": 1.3,
@@ -90,6 +92,12 @@ def colours(count: int, ordered: bool = False) -> list[str]:
     return [to_hex(colour) for colour in mpl.colormaps["viridis"](np.linspace(0, 0.85, count))]
 
 
+def level_colours(levels: Iterable[str], ordered: bool = False) -> dict[str, str]:
+    """A level has the same colour in every figure, however a model has coded it."""
+    names = levels_of(levels)
+    return dict(zip(names, colours(len(names), ordered), strict=True))
+
+
 def legend(figure: Figure, entries: Sequence[tuple[str, dict[str, Any]]], title: str = "") -> None:
     """A key above the panels. Each entry is a label and the properties of its line."""
     # About this many characters fit an inch, with seven more for each entry's mark and gap.
@@ -110,8 +118,12 @@ def legend(figure: Figure, entries: Sequence[tuple[str, dict[str, Any]]], title:
 def save(figure: Figure, stem: Path) -> None:
     """Write STEM.png at 200 dots an inch, and STEM.svg with its text editable."""
     stem = Path(stem)
+    if engine := figure.get_layout_engine():
+        # Left to savefig, each file would cost a layout and a dry run, which outlast the drawing.
+        figure.set_dpi(200)
+        engine.execute(figure)
+        figure.set_layout_engine(None)
     with replacing(stem.with_name(f"{stem.name}.png")) as partial:
         figure.savefig(partial, dpi=200, pil_kwargs={"compress_level": 2})
-    figure.set_layout_engine(None)  # laying out takes longer than drawing
     with replacing(stem.with_name(f"{stem.name}.svg")) as partial:
         figure.savefig(partial, metadata={"Date": None, "Creator": None})

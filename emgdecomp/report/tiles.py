@@ -31,7 +31,7 @@ class Tiles:
         self, titles: Sequence[str], x: Scale, y: Scale, columns: int = 0, aspect: float = 0.9
     ) -> None:
         self.titles, self.x, self.y, self.aspect = titles, x, y, aspect
-        most = 4 if len(titles) <= 16 else 6
+        most = 4 if len(titles) <= 12 else 5 if len(titles) <= 25 else 6
         self.columns = columns or math.ceil(len(titles) / math.ceil(len(titles) / most))
         self.rows = math.ceil(len(titles) / self.columns)
         self._lines: dict[Any, list[NDArray[np.float64]]] = defaultdict(list)
@@ -76,9 +76,9 @@ class Tiles:
 
     def _frame(self, ax: Any, inches: float, unsigned: bool) -> None:
         (_, left, right), (_, bottom, top) = self.x, self.y
-        xs, ys = _ticks(left, right, 4 if inches > 1.3 else 3), _ticks(bottom, top, 4)
+        xs, ys = _ticks(left, right, 4 if inches > 1.3 else 3), _ticks(bottom, top, 5)
         step = np.array([1, 1 / self.aspect]) * 0.035 / inches
-        frames = []
+        frames: list[Any] = []
         for tile, title in enumerate(self.titles):
             frames.append(self._placed(tile, [left, left, right], [top, bottom, bottom]))
             centre = self._placed(tile, (left + right) / 2, top)[0] + [0, step[1]]

@@ -1,6 +1,7 @@
 """Figures of the trials themselves: exclusions, signal quality, fast guesses, partial errors."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,7 @@ def flow_figure(shares: pd.DataFrame) -> Figure:
     for colour, (_, share) in zip(palette, shares.items(), strict=True):
         top = bottom + share.to_numpy()
         corners = [(x - 0.4, bottom), (x + 0.4, bottom), (x + 0.4, top), (x - 0.4, top)]
-        ax.add_collection(PolyCollection(np.transpose(corners, (2, 0, 1)), fc=colour, lw=0))
+        ax.add_collection(PolyCollection(list(np.transpose(corners, (2, 0, 1))), fc=colour, lw=0))
         bottom = top
     ax.set(ylim=(0, 100), ylabel="Trials (%)")
     _name_participants(ax, list(shares.index))
@@ -79,7 +80,9 @@ def ewma_figure(curves: pd.DataFrame, threshold: float, on: str) -> Figure:
             if len(part) > 1:
                 tiles.line(tile, times[part], averages[part], colour, width)
     figure = tiles.figure()
-    entries = [(short(name or "All trials"), {"color": c}) for name, c in palette.items()]
+    entries: list[Any] = [
+        (short(name or "All trials"), {"color": c}) for name, c in palette.items()
+    ]
     entries += [("Cut-off", {"color": INK, "ls": "--", "lw": 0.7})]
     legend(figure, [*entries, ("Threshold", {"color": GREY, "ls": ":", "lw": 0.7})])
     return figure

@@ -40,7 +40,7 @@ RATES = {
 
 def flow(results: Results) -> Iterator[Block]:
     trials = results.trials
-    reasons = trials.excluded.fillna("").replace("", "kept")
+    reasons = trials.excluded.replace("", "kept")
     counts = pd.crosstab(trials.participant, reasons).loc[results.participants]
     totals = counts.sum().sort_values(ascending=False, kind="stable")
     counts = counts.reindex(columns=["kept", *totals.index.drop("kept", errors="ignore")]).fillna(0)
@@ -145,9 +145,10 @@ def guesses(results: Results) -> Iterator[Block]:
     lost = cells.groupby("participant").n_excluded.sum()
     curves = results.table("ewma", "trial")
     curves = curves[curves.participant.isin(lost.nlargest(MOST_TILES).index)]
-    labels = cells[by].drop_duplicates()
-    labels["condition"] = [condition(row.items()) for _, row in labels.iterrows()]
-    curves = curves.merge(labels, on=by) if by else curves.assign(condition="")
+    labels = pd.Series("", curves.index)
+    for levels, own in curves.groupby(by) if by else ():
+        labels[own.index] = condition(zip(by, levels, strict=True))
+    curves = curves.assign(condition=labels)
     caption = (
         f"Moving average (EWMA) of accuracy over trials sorted by {on}. The thick stretch before "
         "each cut-off is excluded; the slowest 5% of the trials are not shown."
@@ -199,7 +200,10 @@ def times(results: Results) -> Iterator[Block]:
         bars,
         labels,
     )
-    yield _measures_table("times", "Reaction, premotor and motor times", how, means, factors, TIMES)
+    pooled = " Correlations are within participants, across the conditions that a row pools."
+    yield _measures_table(
+        "times", "Reaction, premotor and motor times", how + pooled, means, factors, TIMES
+    )
 
 
 def partial_errors(results: Results) -> Iterator[Block]:
@@ -253,7 +257,7 @@ def _measures(results: Results) -> tuple[pd.DataFrame, list[str]]:
     factors = between(table, "participant", "n")
     named = table[factors] != ""
     alone = table[named.sum(axis=1) == 1]
-    parts = [(table[~named.any(axis=1)], {})] + [
+    parts: list[tuple[pd.DataFrame, dict[str, str]]] = [(table[~named.any(axis=1)], {})] + [
         (alone[alone[factor] == level], {factor: level})
         for factor in factors
         for level in levels_of(alone[factor])

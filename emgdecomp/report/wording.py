@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from emgdecomp.report.blocks import Estimate, written
 
-LONGEST_LABEL = 44
+LONGEST_LABEL = 58
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,8 @@ MODEL = """
 kind = "ddm"
 [formulas]
 v = "1 + (1 | participant)"
-a = ["1 + (1 | participant)", "1 + force + (1 | participant)"]
-t = "1 + force + C(contrast) + (1 | participant)"
+a = ["1 + (1 | participant)", "1 + condition + (1 | participant)"]
+t = "1 + condition + C(contrast) + (1 | participant)"
 [sampler]
 chains = 2
 tune = 50
@@ -33,7 +33,7 @@ max_draws = 40
 ANALYSES = """
 [exclusions]
 max_rt = 2.25
-fast_guesses = { by = ["force"], weight = 0.2 }
+fast_guesses = { by = ["condition"], weight = 0.2 }
 [factors.contrast]
 unit = "mean contrast percent"
 [analyses.set]
@@ -47,7 +47,7 @@ outcomes = ["mt"]
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("study")
-    conditions = pd.DataFrame({"force": [MARKUP, FORMULA], "mt": [0.08, 0.14]}).merge(
+    conditions = pd.DataFrame({"condition": [MARKUP, FORMULA], "mt": [0.08, 0.14]}).merge(
         pd.DataFrame({"contrast": [10, 30, 90], "t": [0.27, 0.25, 0.24]}), how="cross"
     )
     parameters = conditions.assign(v=1.5, a=1.1, st=0.05, t_sd=0.01, mt_sd=0.005)
@@ -55,7 +55,7 @@ def study(tmp_path_factory):
     (folder / "recordings/S03.bdf").rename(folder / f"recordings/{PERSON}.bdf")
     (folder / "recordings/S04.bdf").write_bytes(b"not a recording")
     (folder / "set.toml").write_text(MODEL, encoding="utf-8")
-    lmm = 'kind = "lmm"\n[formulas]\nmean = "1 + force + (1 + force | participant)"'
+    lmm = 'kind = "lmm"\n[formulas]\nmean = "1 + condition + (1 + condition | participant)"'
     (folder / "lmm.toml").write_text(lmm, encoding="utf-8")
     path.write_text(path.read_text(encoding="utf-8") + ANALYSES, encoding="utf-8")
     done = emgdecomp.run(path, jobs=1)
@@ -112,15 +112,15 @@ def test_names_stay_text_in_the_exports(study, sheets):
     assert {PERSON, FORMULA, MARKUP} <= {cell.value for cell in cells}
     assert not [cell for cell in cells if cell.data_type == "f"]
     tex = (study[0] / "exports/times.tex").read_text(encoding="utf-8")
-    assert r"force = \textless{}i\textgreater{}\$x\_\{\& & " in tex
+    assert r"condition = \textless{}i\textgreater{}\$x\_\{\& & " in tex
 
 
 def test_measured_motor_time_has_the_interval_of_a_paired_t_test(study, sheets):
     trials = read_table(study[0] / "trials.csv").query("excluded == ''").astype({"mt": float})
-    cells = trials.groupby(["participant", "force", "contrast"]).mt.mean()
-    means = 1000 * cells.groupby(["participant", "force"]).mean().unstack()
+    cells = trials.groupby(["participant", "condition", "contrast"]).mt.mean()
+    means = 1000 * cells.groupby(["participant", "condition"]).mean().unstack()
     test = stats.ttest_rel(means[FORMULA], means[MARKUP])
-    (row,) = (row for row in sheets["motor-time"].values if str(row[1]).startswith("force:"))
+    (row,) = (row for row in sheets["motor-time"].values if str(row[0]).startswith("condition:"))
     assert row[-3] == pytest.approx(60, abs=8)
     assert row[-2:] == pytest.approx(tuple(test.confidence_interval()))
 
@@ -129,8 +129,10 @@ def test_the_table_holds_the_stored_effects_in_milliseconds(study, page):
     findings = section(page, "Findings")
     best = findings.find("figure")["id"].removesuffix("-effects")
     stored = [pd.read_csv(study[0] / f"fits/{best}-{o}/effects.csv") for o in ("rt", "pmt")]
-    rt, pmt = (x.query("parameter == 't' and effect == 'force'")["mean"].iloc[0] for x in stored)
-    row = findings.table.find("td", string=re.compile("^force:")).parent
+    rt, pmt = (
+        x.query("parameter == 't' and effect == 'condition'")["mean"].iloc[0] for x in stored
+    )
+    row = findings.table.find("td", string=re.compile("^condition:")).parent
     shown = [float(cell.text.replace("−", "-")) for cell in row("td", "point")]
     assert shown == pytest.approx(1000 * np.array([rt, pmt, pmt - rt]), abs=0.06)
 
@@ -147,7 +149,7 @@ def test_unconverged_fits_are_marked_everywhere_and_not_put_into_words(study, pa
 
 def test_a_converged_effect_is_put_into_words(page):
     card = section(page, "Mixed models").find("div", "card")
-    assert card.h4.text == f"force: {FORMULA} against {MARKUP}"
+    assert card.h4.text == f"condition: {FORMULA} against {MARKUP}"
     assert re.match(r"Longer, \+(5|6)\d\.\d ms \[", card.find("span", "clear").text)
 
 
@@ -159,7 +161,7 @@ def test_a_failed_participant_is_named_at_the_top_and_in_the_methods(page):
 def test_the_methods_give_the_settings_used_and_list_what_they_cite(page):
     methods = section(page, "Methods")
     text = " ".join(paragraph.text for paragraph in methods("p", recursive=False))
-    for setting in ("above 2250 ms", "weight 0.2", "each level of force", "2 to 4 chains"):
+    for setting in ("above 2250 ms", "weight 0.2", "each level of condition", "2 to 4 chains"):
         assert setting in text
     cited = set(re.findall(r"(?:\(|; )([A-Z][\w-]+)(?: et al\.| & \w+)?, (\d{4})", text))
     entries = (re.match(r"([\w-]+),.*?\((\d{4})\)", item.text) for item in methods.ul("li"))

@@ -39,7 +39,8 @@ def build(model: MixedModel, priors: Priors, data: Times | Counts) -> Posterior:
         "partial_correlations": [Prior("Beta", (shape, shape)) for shape in shapes],
         "sigma": [Prior.parse(model.sigma)] if isinstance(model, LmmModel) else [],
     }
-    parts, sizes = [], []
+    parts: list[Any] = []
+    sizes = []
     with pm.Model(check_bounds=False) as built:
         for name, listed in lists.items():
             for _, grouped in itertools.groupby(listed, lambda prior: prior.family):
@@ -52,7 +53,7 @@ def build(model: MixedModel, priors: Priors, data: Times | Counts) -> Posterior:
             parts.append(pm.Flat("z", shape=(pm.Data("effects", np.array(blocks.zy.size)),)))
             sizes.append(blocks.zy.size)
         position = pt.concatenate(parts)
-        kernel = kernels.linear if isinstance(data, Times) else kernels.logistic
+        kernel: Any = kernels.linear if isinstance(data, Times) else kernels.logistic
         add_likelihood("trials", lambda x: kernel(x, data), position)
     locate = pm.compile(
         built.value_vars, built.replace_rvs_by_values([position]), mode="FAST_COMPILE"

@@ -37,7 +37,8 @@ class Cells:
     def times(self, logs: Array) -> Times:
         sums = np.bincount(self.of_trial, logs)
         xx = self.x.T @ (self.n[:, None] * self.x)
-        return Times(self._blocks(self.n, sums), xx, self.x.T @ sums, logs @ logs, self.n.sum())
+        blocks = self._blocks(self.n, sums)
+        return Times(blocks, xx, self.x.T @ sums, float(logs @ logs), float(len(logs)))
 
     def counts(self, correct: Array) -> Counts:
         hits = np.bincount(self.of_trial, correct)
