@@ -51,7 +51,7 @@ def motor_time_check(rt_fit: Fit, pmt_fit: Fit) -> dict[str, pd.DataFrame]:
         )
         measures = np.array([_measures(*own[:2]) for own in shares])
         gaps = (shares[:, 0] - shares[:, 1]).cumsum(-1)
-        keys = {"participant": "", **levels, "measure": MEASURES}
+        keys: dict[str, object] = {"participant": "", **levels, "measure": MEASURES}
         time = np.round(STEP * np.arange(shares.shape[-1]), 6)
         summaries += [
             interval_rows(keys, "estimate", *widened_interval(measures)),
@@ -59,11 +59,11 @@ def motor_time_check(rt_fit: Fit, pmt_fit: Fit) -> dict[str, pd.DataFrame]:
         ]
         for number, source in enumerate(SOURCES):
             limits, kind = group_interval(shares[:, number] / STEP)
-            where = {"participant": "", **levels, "source": source, "time": time}
+            where: dict[str, object] = {"participant": "", **levels, "source": source, "time": time}
             curves.append(interval_rows(where, "density", np.maximum(limits, 0), kind))
         label = bootstrap_label(shares.shape[2] - 1)
         for name, own, values, gap in zip(names, shares, measures, gaps, strict=True):
-            who = {"participant": name}
+            who: dict[str, object] = {"participant": name}
             summaries += [
                 interval_rows(keys | who, "estimate", bootstrap_interval(values), label),
                 _distance(keys | who, gap[None]),

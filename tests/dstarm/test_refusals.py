@@ -11,7 +11,7 @@ def trials():
     rng = np.random.default_rng(0)
     table = study_trials(STUDY, "uniform", 80, rng)
     table["participant"] = np.where(np.arange(len(table)) % 4 < 2, "A", "B")
-    return table.assign(size=rng.random(len(table)), time=table.sat)
+    return table.assign(size=rng.random(len(table)), method=table.sat)
 
 
 NO_VARIABILITY = {"sv": 0, "sz": 0}
@@ -29,7 +29,7 @@ NO_VARIABILITY = {"sv": 0, "sz": 0}
         ({"t": "1 + sat + C(contrast)"}, r'Write t = "0 \+ C\(sat\):C\(contrast\)"'),
         ({"v": "1 + size"}, "varies from trial to trial"),
         ({"v": "0 + correct"}, "the decision itself produces"),
-        ({"t": "0 + time"}, "heads a column"),
+        ({"t": "0 + method"}, "heads a column"),
         ({"t": "0 + C(contrast):correct"}, "needs at least 20"),
         ({"z": 0.2, "sz": 0.5}, "beyond a boundary"),
     ],
@@ -43,6 +43,12 @@ def test_a_level_of_one_participant_has_no_population_value(trials):
     partial = trials[(trials.participant == "A") | (trials.contrast != "0.3")]
     with pytest.raises(InputError, match="Only participant A has trials"):
         emgdecomp.fit(partial, STUDY_MODEL)
+
+
+def test_t_by_response_needs_the_responses_as_boundaries(trials):
+    model = {"kind": "dstarm", "formulas": STUDY_MODEL["formulas"] | {"t": "0 + response"}}
+    with pytest.raises(InputError, match="boundaries must be the two responses"):
+        emgdecomp.fit(trials, model | {"boundaries": "correct"})
 
 
 def test_too_few_resamples_for_an_interval(trials):

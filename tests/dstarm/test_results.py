@@ -71,6 +71,7 @@ def test_population_intervals_are_students(fit):
         assert [row.hdi_low, row.hdi_high] == pytest.approx([low, high], abs=0.04 * (high - low))
     assert cells.r_hat.isna().all() and "Student" in fit.info["interval"]
     assert "bootstrap" in fit.info["participant_interval"]
+    assert fit.info["boundaries"] == {"lower": "left", "upper": "right"}
 
 
 def test_error_in_sv_is_not_averaged_away(trials):

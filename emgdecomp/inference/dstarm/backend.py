@@ -8,10 +8,11 @@ import pandas as pd
 import xarray as xr
 
 from emgdecomp.compute import Compute
+from emgdecomp.inference.boundaries import find_boundaries
 from emgdecomp.inference.design import Design, build_designs
 from emgdecomp.inference.dstarm import cautions, intervals, summaries
 from emgdecomp.inference.dstarm.densities import Densities, density_tables
-from emgdecomp.inference.dstarm.layout import STEP, Floats, Layout, boundaries_of, lay_out
+from emgdecomp.inference.dstarm.layout import STEP, Floats, Layout, lay_out
 from emgdecomp.inference.dstarm.participant import Estimates, fit_participant
 from emgdecomp.inference.dstarm.population import BIASED, posterior
 from emgdecomp.inference.dstarm.settings import DECISION, DstarmModel
@@ -69,7 +70,7 @@ def fit(trials: pd.DataFrame, model: DstarmModel, outcome: str, seed: int, compu
         "interval": student if len(layouts) > 1 else bootstrap,
         "participant_interval": bootstrap,
         "markov_chains": False,
-        "boundaries": boundaries_of(trials, model, designs).names,
+        "boundaries": find_boundaries(trials, model.boundaries).names,
     }
     tables = {name: table for name, table in tables.items() if len(table)}
     return Fit(model, outcome, trials, xr.DataTree.from_dict(data), info, tables)

@@ -15,9 +15,10 @@ MAX_CONDITIONS = 200
 MAX_GROUP_CELLS = 200
 MIN_GROUP_TRIALS = 20
 TABLE_COLUMNS = (
-    *("time", "density", "low", "high", "interval", "moment", "measure", "source"),
-    *("method", "estimate", "n", "probability", "observed", "fitted", "misfit"),
+    *("low", "high", "moment", "measure", "method", "estimate"),
+    *("probability", "observed", "fitted", "misfit"),
 )
+"""Beyond those that `design` reserves for every kind of fit."""
 
 
 def prepare(trials: pd.DataFrame, model: DstarmModel, outcome: str) -> pd.DataFrame:
@@ -29,7 +30,7 @@ def prepare(trials: pd.DataFrame, model: DstarmModel, outcome: str) -> pd.DataFr
         )
     designs = build_designs(model.own_formulas(), model.coding, trials)
     for design in designs.values():
-        _check_columns(design, trials)
+        _check_columns(design, trials, model)
     layouts = lay_out(trials, model, designs, outcome)
     for layout in layouts:
         _check_layout(layout, designs["t"])
@@ -39,15 +40,18 @@ def prepare(trials: pd.DataFrame, model: DstarmModel, outcome: str) -> pd.DataFr
     return trials
 
 
-def _check_columns(design: Design, trials: pd.DataFrame) -> None:
+def _check_columns(design: Design, trials: pd.DataFrame, model: DstarmModel) -> None:
     start = f'The formula {design.parameter} = "{design.formula.text}" names'
     for name, predictor in design.predictors.items():
         if name == "participant":
             raise InputError(f"{start} participant, but D*M fits each one alone. Remove it.")
         if name in CHOICES and design.parameter != "t":
             raise InputError(f"{start} {name}, which the decision itself produces. Remove it.")
-        if name == "response" and "stimulus" not in trials:
-            raise InputError(f"{start} response, which needs a stimulus column too. Add one.")
+        if name == "response" and ("stimulus" not in trials or model.boundaries == "correct"):
+            raise InputError(
+                f"{start} response, so the boundaries must be the two responses. Give the table "
+                'a stimulus column, and leave out boundaries = "correct".'
+            )
         if name in TABLE_COLUMNS:
             raise InputError(f"{start} '{name}', which heads a column of D*M's results. Rename it.")
         if predictor.mean is not None and trials.groupby("participant")[name].nunique().max() > 1:

@@ -54,21 +54,19 @@ class Layout:
         return np.bincount(self.cell // 2, minlength=len(self.sign)).repeat(2).astype(float)
 
 
-def boundaries_of(
-    trials: pd.DataFrame, model: DstarmModel, designs: Mapping[str, Design]
-) -> Boundaries:
+def _boundaries(trials: pd.DataFrame, model: DstarmModel, t: Design) -> Boundaries:
     """Without a bias the two stimuli mirror each other, and pooling them makes cells fuller."""
-    if "response" in designs["t"].factors:
-        return find_boundaries(trials, "responses")
-    mirrored = model.fixed_values().get("z") == 0.5
-    return find_boundaries(trials, "correct" if mirrored else model.boundaries)
+    named = find_boundaries(trials, model.boundaries)
+    if model.fixed_values().get("z") == 0.5 and "response" not in t.factors:
+        return find_boundaries(trials, "correct")
+    return named
 
 
 def lay_out(
     trials: pd.DataFrame, model: DstarmModel, designs: Mapping[str, Design], outcome: str
 ) -> list[Layout]:
     """One layout for each participant, in the natural order of their names."""
-    boundaries = boundaries_of(trials, model, designs)
+    boundaries = _boundaries(trials, model, designs["t"])
     by_side = boundaries.upper_name != "correct" or boundaries.lower_name != "error"
     named = (name for design in designs.values() for name in design.factors)
     factors = [name for name in dict.fromkeys(named) if name not in CHOICES]
