@@ -108,8 +108,8 @@ def main():
         for label, (by_clock, by_cpu) in rates.items():
             print(
                 f"  ours, {label}: {by_clock * clock / ess:.0f} times its ESS a second "
-                f"({by_cpu * cpu / ess:.0f} times by CPU); {by_cpu * cpu / (2 * options.draws):.0f} "
-                "times by CPU if every one of its draws were independent"
+                f"({by_cpu * cpu / ess:.0f} times by CPU); if all its draws were independent, "
+                f"{by_cpu * cpu / (2 * options.draws):.0f} times by CPU"
             )
 
 
