@@ -7,6 +7,7 @@ import pytest
 import emgdecomp
 from benchmarks import dstarm_data as data
 from emgdecomp import wfpt
+from emgdecomp.inference.dstarm import intervals
 from emgdecomp.inference.model import load_model
 from emgdecomp.posterior import tables
 
@@ -151,3 +152,12 @@ def test_a_boundary_that_noise_has_inflated_is_reported():
 
 def shipped(name):
     return load_model(name).model_dump()
+
+
+def test_an_sz_that_resamples_cannot_tell_from_zero_gets_the_whole_range():
+    rng = np.random.default_rng(0)
+    draws = np.column_stack([rng.normal(0.1, 0.1, 240).clip(0), rng.normal(0.5, 0.03, 240)])
+    opened = intervals.open_unresolved(draws, np.array([0.4, 0.4]))
+    np.testing.assert_array_equal(opened[0], draws[0])
+    np.testing.assert_array_equal(opened[:, 1], draws[:, 1])
+    assert intervals.bootstrap_interval(opened)[1:, 0] == pytest.approx([0.02, 0.78], abs=0.005)

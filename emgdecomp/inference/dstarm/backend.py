@@ -16,6 +16,7 @@ from emgdecomp.inference.dstarm.layout import STEP, Floats, Layout, lay_out
 from emgdecomp.inference.dstarm.participant import Estimates, fit_participant
 from emgdecomp.inference.dstarm.population import BIASED, posterior
 from emgdecomp.inference.dstarm.settings import DECISION, DstarmModel
+from emgdecomp.inference.dstarm.space import Z
 from emgdecomp.inference.result import Fit
 from emgdecomp.progress import notice, progress_bar
 
@@ -79,6 +80,8 @@ def fit(trials: pd.DataFrame, model: DstarmModel, outcome: str, seed: int, compu
 def _draws(layout: Layout, estimates: Estimates) -> dict[str, Floats]:
     shares = estimates.nondecision
     decision = {name: estimates.parameters[:, DECISION.index(name)] for name in layout.matrices}
+    if "sz" in decision:
+        decision["sz"] = intervals.open_unresolved(decision["sz"], estimates.parameters[0, Z])
     return decision | {"t": shares @ (STEP * np.arange(shares.shape[-1]))}
 
 

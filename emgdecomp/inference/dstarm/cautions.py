@@ -81,8 +81,8 @@ def cautions(
     if "sz" in layouts[0].matrices and zeros:
         yield (
             f"D*M estimates sz at 0 in {zeros} of {len(results)} participants. Short of thousands "
-            "of trials a condition it underestimates sz, and a participant's interval often ends "
-            "too low: read sz as a lower bound."
+            "of trials a condition it underestimates sz: read the estimate as a lower bound. "
+            "Where resamples reach 0, the interval spans all possible values."
         )
 
 

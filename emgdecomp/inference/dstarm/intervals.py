@@ -41,3 +41,15 @@ def widened_interval(draws: Floats) -> tuple[Floats, str]:
 
 def bootstrap_label(resamples: int) -> str:
     return BOOTSTRAP if resamples else NO_INTERVAL
+
+
+def open_unresolved(sz: Floats, z: Floats) -> Floats:
+    """Where resamples cannot tell `sz` from 0, spread them over every value that `z` allows.
+
+    Noise pulls the estimate and its resamples alike towards 0, so their upper limit means nothing.
+    """
+    if len(sz) == 1:
+        return sz
+    unresolved = bootstrap_interval(sz)[1] < 0.01
+    share = (sz[1:].argsort(0, kind="stable").argsort(0) + 0.5) / (len(sz) - 1)
+    return np.vstack([sz[0], np.where(unresolved, share * 2 * np.minimum(z, 1 - z), sz[1:])])
