@@ -61,7 +61,11 @@ def sample(
     """
     rng = np.random.default_rng(seed)
     stricter = [rate for rate in STRICTER_TARGETS if rate > settings.target_accept]
-    tuning = {"target_accept": settings.target_accept, "target_integration_time": SHORT_PATH}
+    tuning = {
+        "target_accept": settings.target_accept,
+        "target_integration_time": SHORT_PATH,
+        "maxdepth": 3,  # or warm-up, which tries tiny steps, would cost as much as sampling
+    }
     kept: dict[str, NDArray[Any]] = {}
     draws = min(settings.draws, settings.max_draws)
     while True:
@@ -73,6 +77,7 @@ def sample(
         if new["diverging"].any() and stricter:
             # Steps were too long for some region, so no draw so far can be trusted.
             tuning["target_accept"], kept = stricter.pop(0), {}
+            tuning["maxdepth"] += 1
             draws = min(settings.draws, settings.max_draws)
             continue
         kept = {name: np.hstack([kept[name], x]) if kept else x for name, x in new.items()}
@@ -81,7 +86,7 @@ def sample(
         if info["converged"] or info["divergences"] or total >= settings.max_draws:
             break
         if info["min_ess_bulk"] < 0.1 * settings.chains * total:
-            tuning.pop("target_integration_time", None)
+            tuning = {"target_accept": tuning["target_accept"], "maxdepth": 8}
         draws = min(max(settings.draws, total // 2), settings.max_draws - total)
     statistics = xr.Dataset({name: (("chain", "draw"), kept[name]) for name in STATISTICS})
     used = {"chains": settings.chains, "draws": total, "tune": settings.tune}

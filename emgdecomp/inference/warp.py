@@ -1,7 +1,7 @@
 """Taking the skew out of single coordinates, such as a spread or a variability near zero."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,8 @@ type LogDensity = Callable[[Vector], tuple[float, Vector]]
 
 REACH = 2.0
 """Quantiles are matched at the median and this many standard deviations either side."""
+NORMAL = np.array([-REACH, 0, REACH])
+BATCH_POINTS = np.array([-6, -4, -2.5, -1.25, 0, 1.25, 2.5, 4, 6])
 DEPTH = 7.0
 """A profile is followed until the log density has fallen by about this much."""
 
@@ -42,20 +44,37 @@ class Warp:
         return logp + float(np.log(stretch).sum()), gradient
 
 
-def fit_warp(log_density: LogDensity, size: int, which: NDArray[np.intp]) -> Warp:
-    """From the profile of the density along each of those coordinates, through the origin."""
+def fit_warp(
+    log_density: LogDensity,
+    size: int,
+    which: NDArray[np.intp],
+    batches: Sequence[NDArray[np.intp]] = (),
+) -> Warp:
+    """From the profile of the density along each of those coordinates, through the origin.
+
+    The coordinates in a batch are of unit scale and do not interact, so are profiled together.
+    """
     peak = log_density(np.zeros(size))[0]
 
-    def quantiles(coordinate: int) -> Vector:
-        return _quantiles(lambda x: peak - log_density(x * (np.arange(size) == coordinate))[0])
+    def alone(coordinate: int) -> Vector:
+        return _follow(lambda x: peak - log_density(x * (np.arange(size) == coordinate))[0])
 
-    low, median, high = np.reshape([quantiles(coordinate) for coordinate in which], (-1, 3)).T
+    def together(batch: NDArray[np.intp]) -> list[Vector]:
+        direction = np.isin(np.arange(size), batch)
+        slopes = np.array([log_density(x * direction)[1][batch] for x in BATCH_POINTS])
+        if not np.isfinite(slopes).all():
+            return [NORMAL] * len(batch)
+        falls = PchipInterpolator(BATCH_POINTS, -slopes).antiderivative()
+        return _quantiles(falls, BATCH_POINTS)
+
+    found = [*map(alone, which), *(one for batch in batches for one in together(batch))]
+    low, median, high = np.reshape(found, (-1, 3)).T
     slope = (high - low) / (2 * REACH)
     skew = (high + low - 2 * median) / (2 * slope * (math.hypot(1, REACH) - 1))
-    return Warp(which, median, slope, np.clip(skew, -0.75, 0.75))
+    return Warp(np.concatenate([which, *batches]), median, slope, np.clip(skew, -0.75, 0.75))
 
 
-def _quantiles(fall: Callable[[float], float]) -> Vector:
+def _follow(fall: Callable[[float], float]) -> Vector:
     falls = {0.0: 0.0}
     for side in (-1.0, 1.0):
         x, step = 0.0, 0.5
@@ -71,9 +90,14 @@ def _quantiles(fall: Callable[[float], float]) -> Vector:
                 break
             step *= 2 if rise < 1 else 1
     if len(falls) < 3:
-        return np.array([-REACH, 0, REACH])
+        return NORMAL
     points = np.array(sorted(falls))
+    return _quantiles(PchipInterpolator(points, [[falls[x]] for x in points]), points)[0]
+
+
+def _quantiles(falls: Callable[[Vector], Vector], points: Vector) -> list[Vector]:
+    """`falls` gives a column for each profile."""
     grid = np.linspace(points[0], points[-1], 400)
-    profile = PchipInterpolator(points, [falls[x] for x in points])(grid)
-    mass = np.exp(profile.min() - profile).cumsum()
-    return np.interp(ndtr([-REACH, 0, REACH]), mass / mass[-1], grid)
+    profiles = falls(grid)
+    masses = np.exp(profiles.min(0) - profiles).cumsum(0)
+    return [np.interp(ndtr(NORMAL), mass / mass[-1], grid) for mass in masses.T]

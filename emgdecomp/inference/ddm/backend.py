@@ -57,7 +57,7 @@ def sampling_target(
     with threadpool_limits(1), np.errstate(all="ignore"):
         transport = approximate(posterior, hierarchy, start)
         transported = partial(transport.log_density, posterior)
-        warp = fit_warp(transported, layout.size, hierarchy.skewed)
+        warp = fit_warp(transported, layout.size, hierarchy.skewed, hierarchy.own_skewed)
 
     def expand(coordinates: Array) -> Array:
         unknowns = transport.locate(warp.apply(coordinates))[1]

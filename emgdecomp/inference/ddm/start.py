@@ -48,6 +48,7 @@ def describe_hierarchy(
         prior_sd=prior_sd[shared],
         absorbed=np.stack(list(mixes.values()), -1) if mixes else np.zeros((*own.shape, 0)),
         skewed=np.flatnonzero(np.append(np.ones(len(spreads), bool), is_skewed[shared])),
+        own_skewed=_own_skewed(layout, own, len(spreads) + len(shared)),
     )
     effects = np.zeros(own.shape)
     for name in layout.designs.keys() & {"a", "t"}:
@@ -117,6 +118,16 @@ def _own_effects(layout: Layout, trials: pd.DataFrame) -> Index:
     own = np.full((owner.max() + 1, place.max(initial=-1) + 1), -1)
     own[owner[positions], place] = positions
     return own
+
+
+def _own_skewed(layout: Layout, own: Index, first: int) -> list[Index]:
+    """The effects on `t`, which fast trials press against from one side."""
+    groups = layout.designs["t"].groups if "t" in layout.designs else []
+    on_t = np.isin(own, [at for group in groups for at in layout.positions[group.name].flat])
+    coordinates = first + (own >= 0).cumsum().reshape(own.shape) - 1
+    return [
+        column[chosen] for column, chosen in zip(coordinates.T, on_t.T, strict=True) if chosen.any()
+    ]
 
 
 def _absorbed(layout: Layout, trials: pd.DataFrame, own: Index) -> dict[int, Array]:

@@ -43,6 +43,8 @@ class Hierarchy:
     """
     skewed: Index
     """The coordinates whose posterior may be far from symmetric."""
+    own_skewed: list[Index]
+    """Likewise among own effects, in batches of one for each participant."""
 
     @property
     def size(self) -> int:
