@@ -1,9 +1,11 @@
 """Running nutpie's chains until they have converged or a cap is reached."""
 
-import threading
+import itertools
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -69,12 +71,10 @@ def sample(
     kept: dict[str, NDArray[Any]] = {}
     draws = min(settings.draws, settings.max_draws)
     while True:
-        # Each round warms up afresh. nutpie takes its first scales from the gradient at the start,
-        # which at a corner of the unit cube gives the right ones.
-        starts = rng.choice(np.array([-1.0, 1.0]), (settings.chains, target.size))
         seeds = rng.integers(1, 2**31, settings.chains)
-        new = _run_chains(target, starts, seeds, settings.tune, draws, tuning, threads, label)
-        if new["diverging"].any() and stricter:
+        round_ = _Round(target, settings.tune, draws, tuning, give_up=bool(stricter))
+        new = round_.run(seeds, threads, label)
+        if new is None:
             # Steps were too long for some region, so no draw so far can be trusted.
             tuning["target_accept"], kept = stricter.pop(0), {}
             tuning["maxdepth"] += 1
@@ -95,72 +95,92 @@ def sample(
     )
 
 
-def _run_chains(
-    target: Target,
-    starts: Vector,
-    seeds: NDArray[np.int64],
-    tune: int,
-    draws: int,
-    tuning: Mapping[str, float],
-    threads: int,
-    label: str,
-) -> dict[str, NDArray[Any]]:
-    """One nutpie run a chain, since it cannot be told where each of several chains starts."""
-    abandoned = threading.Event()
-    done = [0] * len(starts)
-    n_values = len(target.expand(starts[0]))
+@dataclass
+class _Round:
+    """Chains that each warm up afresh, in a nutpie run of their own so as to share few threads."""
 
-    def logp(position: Vector) -> tuple[float, Vector]:
-        if abandoned.is_set():
-            raise RuntimeError("sampling was interrupted")
-        with np.errstate(all="ignore"):
-            value, gradient = target.logp_and_gradient(position)
-        # nutpie counts an impossible point as a divergence, but stops at an infinite gradient.
-        return (value, gradient) if np.isfinite(gradient).all() else (-np.inf, -position)
+    target: Target
+    tune: int
+    draws: int
+    tuning: Mapping[str, float]
+    give_up: bool
+    """Whether a divergence ends the round at once."""
+    stopped: bool = False
 
-    def run(chain: int) -> dict[str, NDArray[Any]]:
+    def run(
+        self, seeds: NDArray[np.int64], threads: int, label: str
+    ) -> dict[str, NDArray[Any]] | None:
+        """None if it gave up."""
+        done = itertools.count(1)
+        with (
+            progress_bar(label, len(seeds) * (self.tune + self.draws)) as show,
+            threadpool_limits(1),
+            ThreadPoolExecutor(min(threads, len(seeds))) as pool,
+        ):
+            try:
+                chains = list(pool.map(partial(self._chain, lambda: show(next(done))), seeds))
+            finally:
+                self.stopped = True
+        if not all(chains):
+            return None
+        found = {name: np.stack([chain[name] for chain in chains]) for name in chains[0]}
+        return None if self.give_up and found["diverging"].any() else found
+
+    def _chain(self, tick: Callable[[], None], seed: int) -> dict[str, NDArray[Any]]:
+        """Empty if the round was stopped."""
+        if self.stopped:
+            return {}
+        # nutpie takes its first scales from the gradient at the start, which at a corner of the
+        # unit cube gives the right ones.
+        start = np.random.default_rng(seed).choice([-1.0, 1.0], self.target.size)
+
         def expand(position: Vector) -> dict[str, Vector]:
-            done[chain] += 1
-            show(sum(done))
-            return {"values": target.expand(position)}
+            tick()
+            return {"values": self.target.expand(position)}
 
         compiled = from_pyfunc(
-            target.size,
-            lambda: logp,
+            self.target.size,
+            lambda: self._logp,
             lambda *_: expand,
             [np.dtype(float)],
-            [(n_values,)],
+            [self.target.expand(np.zeros(self.target.size)).shape],
             ["values"],
-            make_initial_point_fn=_shrinking(starts[chain]),
+            make_initial_point_fn=_shrinking(start),
         )
-        trace = nutpie.sample(
+        sampler = nutpie.sample(
             compiled,
-            draws=draws,
-            tune=tune,
+            draws=self.draws,
+            tune=self.tune,
             chains=1,
-            seed=int(seeds[chain]),
-            **tuning,
+            seed=int(seed),
+            **self.tuning,
             exact_normal_trajectory=True,
             max_step_size=LONGEST_STEP,
             initial_step=LONGEST_STEP / 2,
-            early_window_switch_freq=tune,
-            window_switch_freq=tune,
+            early_window_switch_freq=self.tune,
+            window_switch_freq=self.tune,
             save_warmup=False,
             progress_bar=False,
+            progress_callback=self._watch,
+            blocking=False,
         )
-        found = {**trace["posterior"].data_vars, **trace["sample_stats"].data_vars}
-        return {name: found[name].to_numpy()[0] for name in ("values", *STATISTICS)}
+        while not self.stopped:
+            with suppress(TimeoutError):
+                trace = sampler.wait(timeout=0.1)
+                found = {**trace["posterior"].data_vars, **trace["sample_stats"].data_vars}
+                return {name: found[name].to_numpy()[0] for name in ("values", *STATISTICS)}
+        sampler.cancel()
+        return {}
 
-    with (
-        progress_bar(label, len(starts) * (tune + draws)) as show,
-        threadpool_limits(1),
-        ThreadPoolExecutor(min(threads, len(starts))) as pool,
-    ):
-        try:
-            chains = list(pool.map(run, range(len(starts))))
-        finally:
-            abandoned.set()
-    return {name: np.stack([chain[name] for chain in chains]) for name in chains[0]}
+    def _watch(self, progress: list[Any]) -> None:
+        if self.give_up and any(draw > self.tune for draw in progress[0].divergent_draws):
+            self.stopped = True
+
+    def _logp(self, position: Vector) -> tuple[float, Vector]:
+        with np.errstate(all="ignore"):
+            value, gradient = self.target.logp_and_gradient(position)
+        # nutpie counts an impossible point as a divergence, but stops at an infinite gradient.
+        return (value, gradient) if np.isfinite(gradient).all() else (-np.inf, -position)
 
 
 def _shrinking(start: Vector) -> Callable[[int], Vector]:
