@@ -17,7 +17,7 @@ MODEL = """
 kind = "lmm"
 
 [formulas]
-mean = "1 + sat + (1 | participant)"
+mean = "1 + sat"
 """
 
 

@@ -1,0 +1,78 @@
+"""The commands that the README and the docs show, in a small simulated lab."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import emgdecomp
+from emgdecomp.cli import main
+from emgdecomp.cli.commands import app
+from emgdecomp.pipeline.cluster import SlurmSettings
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# These take minutes, or need the reference data or a person's marks. Other tests run their like.
+ONLY_PARSED = re.compile(r"^demo|shared/|weindel|--carry-over|--set-aside|^agreement")
+
+
+def blocks(page, language):
+    text = page.read_text(encoding="utf-8")
+    found = re.findall(r"^```(\w*)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+    return [code for name, code in found if re.fullmatch(language, name)]
+
+
+def commands(page):
+    text = "".join(blocks(page, "sh|bash|console|")).replace("\\\n", " ")
+    lines = re.findall(r"(?:^|uv run |&& |HOST )emgdecomp ([^&\n]+)", text, re.MULTILINE)
+    return [shlex.split(line, comments=True) for line in lines]
+
+
+@pytest.fixture(scope="module")
+def lab(finished, tmp_path_factory):
+    folder = shutil.copytree(finished, tmp_path_factory.mktemp("docs") / "lab")
+    shutil.copytree(folder / "recordings", folder / "raw")
+    conditions = pd.read_csv(ROOT / "pipelines/demo-parameters.csv")
+    contrasts = pd.DataFrame({"contrast": [0.07, 0.15], "v": [0.8, 2.2]})
+    parameters = conditions.drop(columns="v").merge(contrasts, how="cross")
+    emgdecomp.simulate(parameters, folder / "trials.csv", participants=3, trials=320)
+    return folder
+
+
+@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
+def test_the_commands_of_a_page_run(page, lab, monkeypatch):
+    monkeypatch.chdir(lab)
+    monkeypatch.setattr("loky.cpu_count", lambda: 1)
+    monkeypatch.setattr("uvicorn.Server.run", lambda *_: None)
+    monkeypatch.setattr("emgdecomp.review.desk.Desk.load", lambda _: None)
+    monkeypatch.setattr("webbrowser.open", lambda _: None)
+    for arguments in commands(page):
+        app.parse_args(arguments, exit_on_error=False)
+        if arguments[0] == "init":
+            arguments = [*arguments[:2], "--out", f"drafted-for-{page.stem}.toml"]
+        elif arguments[0] == "review" and "--port" in arguments:
+            arguments[arguments.index("--port") + 1] = "0"
+        if not ONLY_PARSED.search(" ".join(arguments)):
+            assert main(arguments) == 0, arguments
+
+
+def test_the_notebook_example_runs(lab, monkeypatch, capsys):
+    monkeypatch.chdir(lab)
+    [code] = blocks(ROOT / "docs/running.md", "python")
+    exec(code, {})
+    assert "difference_assumes" in capsys.readouterr().out
+
+
+def test_every_command_and_cluster_setting_is_documented():
+    text = (ROOT / "docs/running.md").read_text(encoding="utf-8")
+    for name in [*(name for name in app if not name.startswith("-")), *SlurmSettings.model_fields]:
+        assert f"`{name}" in text
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
+        assert (page.parent / target).exists(), target
