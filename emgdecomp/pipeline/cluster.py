@@ -24,7 +24,7 @@ class SlurmSettings(Settings):
     """Account to charge; your default if left out."""
     interface: str | None = None
     """Network interface that joins the nodes, such as "ib0". By default, this host's name."""
-    directives: list[str] = []
+    directives: list[str] = Field(default_factory=list)
     """Further `sbatch` options, such as "--qos=short"."""
 
 
