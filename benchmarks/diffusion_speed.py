@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 from hddm_wfpt import wfpt as hddm
 from published import SHARED, TRIALS
 from threadpoolctl import threadpool_limits
@@ -64,6 +65,7 @@ def density():
             for values, cell in some.groupby(["v", "sv", "a", "z", "sz", "t", "st"])
         ]
         # HDDM's defaults: err, logp, n_st, n_sz, use_adaptive and simps_err.
+        np.seterr(divide="ignore")  # it takes the log of impossible trials too
         theirs = fastest(lambda c=calls: [hddm.pdf_array(*x, 1e-4, 1, 2, 2, 1, 1e-3) for x in c], 3)
         theirs /= len(some)
         print(
@@ -74,7 +76,7 @@ def density():
             print(f"  800 passes of hddm-wfpt over them: {800 * theirs * len(real):.0f} s")
 
 
-def hssm(peers, samplers, trials_each):
+def hssm(peers, samplers, trials_each, patience):
     trials = pd.read_csv(TRIALS).query("rt > 0.25").groupby("participant").head(trials_each)
     trials = trials.assign(correct=trials.stimulus == trials.response)
     trials = trials[["participant", "rt", "correct"]]
@@ -92,9 +94,16 @@ def hssm(peers, samplers, trials_each):
     with tempfile.TemporaryDirectory() as folder:
         trials.to_csv(path := Path(folder) / "trials.csv", index=False)
         for sampler in samplers:
-            subprocess.run(
-                [peers, Path(__file__).with_name("hssm_peer.py"), path, sampler], check=False
-            )
+            script = Path(__file__).with_name("hssm_peer.py")
+            with psutil.Popen([peers, script, path, sampler], stderr=subprocess.DEVNULL) as process:
+                try:
+                    process.wait(patience)
+                except psutil.TimeoutExpired:
+                    for each in [*process.children(recursive=True), process]:
+                        each.kill()
+                    print(
+                        f"HSSM, {sampler}: its 400 draws were not done in {patience} s", flush=True
+                    )
 
 
 def simulated(participants, trials_each, seed):
@@ -146,9 +155,10 @@ if __name__ == "__main__":
     parser.add_argument("part", choices=["density", "hssm", "scaling"])
     parser.add_argument("--peers")
     parser.add_argument("--samplers", nargs="+", default=["nutpie", "numpyro", "pymc"])
-    parser.add_argument("--trials", type=int, default=300, help="of each participant, for HSSM")
+    parser.add_argument("--trials", type=int, default=150, help="of each participant, for HSSM")
+    parser.add_argument("--patience", type=int, default=100, help="seconds for each sampler")
     options = parser.parse_args()
     if options.part == "hssm":
-        hssm(options.peers, options.samplers, options.trials)
+        hssm(options.peers, options.samplers, options.trials, options.patience)
     else:
         {"density": density, "scaling": scaling}[options.part]()

@@ -14,9 +14,9 @@ if __name__ == "__main__":
     hssm.set_floatX("float64")
     started = time.perf_counter()
     include = [{"name": name, "formula": f"{name} ~ 1 + (1|participant)"} for name in "vat"]
-    model = hssm.HSSM(trials, model="ddm", include=include, p_outlier=0.05, noncentered=False)
+    model = hssm.HSSM(trials, model="ddm", include=include, z=0.5, p_outlier=0.05)
     data = model.sample(
-        sampler=sampler, chains=2, cores=2, tune=300, draws=300, random_seed=0, progressbar=False
+        sampler=sampler, chains=2, cores=2, tune=200, draws=200, random_seed=0, progressbar=False
     )
     seconds = time.perf_counter() - started
     names = [name for name in data.posterior.data_vars if name.endswith(("_Intercept", "_sigma"))]

@@ -102,7 +102,7 @@ class _Round:
     target: Target
     tune: int
     draws: int
-    tuning: Mapping[str, float]
+    tuning: Mapping[str, Any]
     give_up: bool
     """Whether a divergence ends the round at once."""
     stopped: bool = False
