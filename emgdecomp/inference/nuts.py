@@ -132,7 +132,7 @@ class _Round:
             return {}
         # nutpie takes its first scales from the gradient at the start, which at a corner of the
         # unit cube gives the right ones.
-        start = np.random.default_rng(seed).choice([-1.0, 1.0], self.target.size)
+        start = np.random.default_rng(seed).choice(np.array([-1.0, 1.0]), self.target.size)
 
         def expand(position: Vector) -> dict[str, Vector]:
             tick()
