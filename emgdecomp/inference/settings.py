@@ -57,9 +57,16 @@ class Model(Settings):
                 raise ValueError(f"[formulas] lacks '{name}'. Add it, for example {name} = \"1\".")
         return self
 
+    def completed(self) -> dict[str, str | float]:
+        """`formulas`, with the default of each parameter that is left out."""
+        return dict(self.formulas)
+
     def free_formulas(self) -> dict[str, str]:
         """The formula of each parameter that the result tables report."""
-        return {name: text for name, text in self.formulas.items() if isinstance(text, str)}
+        return {name: text for name, text in self.completed().items() if isinstance(text, str)}
+
+    def fixed_values(self) -> dict[str, float]:
+        return {name: x for name, x in self.completed().items() if not isinstance(x, str)}
 
 
 class BayesianModel(Model):

@@ -6,14 +6,13 @@ from typing import Any
 
 import pandas as pd
 
+from emgdecomp.posterior.contrasts import KEYS, MEAN
 from emgdecomp.report import wording
 from emgdecomp.report.blocks import Cards, Cell, Estimate, Statement, Table
 from emgdecomp.report.results import Analysis, Results, between
 from emgdecomp.report.wording import MAIN_PARAMETERS, PARAMETERS, Quantity, outcome_name, quantity
 
-KEYS = ["parameter", "effect", "comparison", "within"]
 SUMMARY = ["mean", "hdi_low", "hdi_high"]
-MEAN = "(mean)"
 DIFFERENCE = "difference"
 INTERACTION = ") x ("
 FEW_COMPARISONS, MOST_COMPARISONS = 3, 12

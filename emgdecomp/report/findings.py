@@ -6,10 +6,11 @@ from dataclasses import replace
 import pandas as pd
 
 from emgdecomp.errors import InputError
+from emgdecomp.posterior.contrasts import MEAN, effect_draws
 from emgdecomp.posterior.encoding import UNIT, encoding_time
 from emgdecomp.report import effect_figures, effects, wording
 from emgdecomp.report.blocks import Block, Caution, Cell, Folded, Heading, Number, Table, plot
-from emgdecomp.report.effects import MEAN
+from emgdecomp.report.derived import effect_densities, level_means, measured_effects
 from emgdecomp.report.results import Analysis, Results
 from emgdecomp.report.wording import MAIN_PARAMETERS, PARAMETERS, listed, outcome_name
 
@@ -114,8 +115,6 @@ def slopes(analysis: Analysis) -> Iterator[Block]:
 
 
 def _measured(results: Results, analysis: Analysis) -> pd.DataFrame:
-    from emgdecomp.report.derived import measured_effects
-
     fit = analysis.first.whole
     if "t" not in fit.designs or "trial" not in fit.trials:
         return pd.DataFrame()
@@ -146,9 +145,6 @@ def _motor_time(analysis: Analysis, rows: pd.DataFrame, fitted: dict[str, str]) 
 
 
 def _by_condition(analysis: Analysis) -> Iterator[Block]:
-    from emgdecomp.posterior.contrasts import effect_draws
-    from emgdecomp.report.derived import effect_densities, level_means
-
     parameters = [parameter for parameter in MAIN_PARAMETERS if analysis.factors(parameter)]
     if not parameters:
         return

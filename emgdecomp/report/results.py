@@ -6,18 +6,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from emgdecomp.errors import InputError
+from emgdecomp.inference.result import Fit
+from emgdecomp.posterior.store import VERSION, read_fit
 from emgdecomp.tables import read_table
 from emgdecomp.trials.table import natural_order
 
-if TYPE_CHECKING:
-    from emgdecomp.inference.result import Fit
-
-VERSION = 1
 OUTCOMES = ("correct", "rt", "pmt", "mt")
 MOST_MODERATOR_LEVELS = 3
 
@@ -72,9 +70,7 @@ class StoredFit:
         return self.table("effects", "mean")
 
     @cached_property
-    def whole(self) -> "Fit":
-        from emgdecomp.posterior.store import read_fit
-
+    def whole(self) -> Fit:
         return read_fit(self.folder)
 
     def factors(self, parameter: str | None = None) -> list[str]:

@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
-from emgdecomp.errors import InputError, suggest
+from emgdecomp.errors import InputError
+from emgdecomp.inference import term_priors
 from emgdecomp.inference.design import Design, Matrix
 from emgdecomp.inference.priors import ParameterPriors, Prior
 
@@ -51,32 +49,10 @@ def defaults_of(design: Design) -> Defaults:
     return DEFAULTS[design.parameter, link_of(design)]
 
 
-def column_ranges(matrix: Matrix) -> NDArray[np.float64]:
-    """What a slope is multiplied by to give its whole effect; 1 for an intercept or a cell mean."""
-    values = matrix.values
-    ranges = np.ptp(values, axis=0)
-    if any(predictor.mean is not None for predictor in matrix.predictors.values()):
-        # A covariate's extremes say little about its usual range.
-        is_continuous = np.array([len(np.unique(column)) > 2 for column in values.T])
-        ranges = np.where(is_continuous, np.minimum(ranges, 4 * values.std(0)), ranges)
-    return np.where(matrix.is_level | (ranges == 0), 1.0, ranges)
-
-
 def population_priors(design: Design, given: ParameterPriors) -> list[Prior]:
-    matrix, defaults = design.population, defaults_of(design)
-    _refuse_unused(design, given)
-    slope_sd = defaults.effect / column_ranges(matrix)
+    defaults = defaults_of(design)
     level = Prior.parse(defaults.level)
-    # With a predictor that never comes near 0, the intercept is an extrapolation.
-    gap = np.maximum(matrix.values.min(0), -matrix.values.max(0)).clip(0) * ~matrix.is_level
-    if gap.any():
-        mean, sd = level.values
-        level = Prior("Normal", (mean, _rounded(np.hypot(sd, np.linalg.norm(gap * slope_sd)))))
-    priors = []
-    for term, is_level, sd in zip(matrix.terms, matrix.is_level, slope_sd, strict=True):
-        text = given.terms.get(term) or (given.intercept if is_level else given.slopes)
-        default = level if is_level else Prior("Normal", (0.0, _rounded(sd)))
-        priors.append(Prior.parse(text) if text else default)
+    priors = term_priors.population_priors(design, given, level, defaults.effect)
     lowest, highest = min(p.support[0] for p in priors), max(p.support[1] for p in priors)
     is_bounded = link_of(design) == "identity" and design.parameter not in ("v", "a", "t")
     if is_bounded and (lowest < 0 or (design.parameter == "outliers" and highest > 1)):
@@ -88,27 +64,5 @@ def population_priors(design: Design, given: ParameterPriors) -> list[Prior]:
 
 
 def spread_priors(design: Design, matrix: Matrix, given: ParameterPriors) -> list[Prior]:
-    if given.spread:
-        return [Prior.parse(given.spread)] * len(matrix.terms)
     defaults = defaults_of(design)
-    scales = np.where(matrix.is_level, defaults.spread, defaults.effect / 2 / column_ranges(matrix))
-    return [Prior("HalfNormal", (_rounded(scale),)) for scale in scales]
-
-
-def _rounded(value: float) -> float:
-    return float(f"{value:.3g}")
-
-
-def _refuse_unused(design: Design, given: ParameterPriors) -> None:
-    place, matrix = f"[priors.{design.parameter}]", design.population
-    for term in given.terms:
-        if term not in matrix.terms:
-            raise InputError(f"{place} names no term '{term}'. {suggest(term, matrix.terms)}")
-    applies = {
-        "intercept": matrix.is_level.any(),
-        "slopes": not matrix.is_level.all(),
-        "spread": bool(design.formula.groups),
-    }
-    for key, has_terms in applies.items():
-        if getattr(given, key) and not has_terms:
-            raise InputError(f"{place} sets '{key}', but the formula has none. Remove that prior.")
+    return term_priors.spread_priors(matrix, given, defaults.spread, defaults.effect / 2)

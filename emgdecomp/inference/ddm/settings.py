@@ -43,13 +43,7 @@ class DdmModel(BayesianModel):
             raise ValueError('every parameter is fixed. Give one a formula, such as "1".')
         return self
 
-    def _everything(self) -> dict[str, str | float]:
+    def completed(self) -> dict[str, str | float]:
         outliers = "1" if self.outliers == "estimate" else self.outliers
         given = {**LEFT_OUT, "outliers": outliers, **self.formulas}
         return {name: given[name] for name in PARAMETERS}
-
-    def free_formulas(self) -> dict[str, str]:
-        return {name: text for name, text in self._everything().items() if isinstance(text, str)}
-
-    def fixed_values(self) -> dict[str, float]:
-        return {name: x for name, x in self._everything().items() if not isinstance(x, str)}

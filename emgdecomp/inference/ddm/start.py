@@ -9,10 +9,11 @@ from scipy.special import logit
 
 from emgdecomp.inference.ddm.bounds import Bounds
 from emgdecomp.inference.ddm.layout import Index, Layout
-from emgdecomp.inference.ddm.priors import column_ranges, defaults_of, link_of
+from emgdecomp.inference.ddm.priors import defaults_of, link_of
 from emgdecomp.inference.ddm.regression import Array
 from emgdecomp.inference.ddm.transport import Hierarchy, Point
 from emgdecomp.inference.result import LINKS
+from emgdecomp.inference.term_priors import column_ranges
 
 # Near 0, the density depends on these through their squares.
 VARIABILITIES = ("sv", "sz", "st")

@@ -69,18 +69,14 @@ class DstarmModel(Model):
             )
         return self
 
-    def _everything(self) -> dict[str, str | float]:
+    def completed(self) -> dict[str, str | float]:
         given = {**LEFT_OUT, "t": "1", **self.formulas}
         return {name: given[name] for name in self.parameters}
 
     def free_formulas(self) -> dict[str, str]:
         """Each participant has coefficients of their own, which the tables read as effects."""
-        formulas = self._everything().items()
-        return {name: f"{x} + ({x} | participant)" for name, x in formulas if isinstance(x, str)}
+        return {name: f"{x} + ({x} | participant)" for name, x in self.own_formulas().items()}
 
     def own_formulas(self) -> dict[str, str]:
         """As one participant is fitted."""
-        return {name: x for name, x in self._everything().items() if isinstance(x, str)}
-
-    def fixed_values(self) -> dict[str, float]:
-        return {name: x for name, x in self._everything().items() if not isinstance(x, str)}
+        return super().free_formulas()
