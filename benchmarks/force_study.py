@@ -91,15 +91,18 @@ def table(out):
     print(f"{inside} of {2 * len(TABLE_1)} values of Table 1 lie inside our intervals")
 
 
-def pipeline(out):
+def pipeline(out, participants, trials):
     truth = true_parameters("pmt")
+    truth = truth[truth.participant.isin(truth.participant.unique()[:participants])].copy()
     # Motor time with the paper's effects: SAT 24 ms; force 93 ms under accuracy, 59 under speed.
     force = truth.force.map(CODES["force"])
     truth["mt"] = np.where(truth.sat == "speed", 0.126 + 0.059 * force, 0.150 + 0.093 * force)
     truth.to_csv(out / "parameters.csv", index=False)
     study = out / "study"
     if not study.exists():
-        command("simulate", "recordings", out / "parameters.csv", "--out", study, "--trials", 2400)
+        command(
+            "simulate", "recordings", out / "parameters.csv", "--out", study, "--trials", trials
+        )
     (study / "weindel.toml").write_bytes((shipped("pipelines") / "weindel.toml").read_bytes())
     seconds, memory = command("run", study / "weindel.toml")
     infos = [pd.read_json(path, typ="series") for path in study.glob("results/fits/*/fit.json")]
@@ -113,6 +116,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
     parser.add_argument("part", choices=["table", "pipeline"])
+    parser.add_argument("--participants", type=int, default=16, help="for the pipeline")
+    parser.add_argument("--trials", type=int, default=2400, help="of each, for the pipeline")
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
-    {"table": table, "pipeline": pipeline}[options.part](options.out)
+    if options.part == "table":
+        table(options.out)
+    else:
+        pipeline(options.out, options.participants, options.trials)
