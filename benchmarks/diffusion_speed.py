@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 
 import emgdecomp
 from emgdecomp import wfpt
-from emgdecomp.inference.ddm.backend import sampling_target
+from emgdecomp.inference.ddm.coordinates import choose_sampler
 from emgdecomp.inference.ddm.layout import lay_out
 from emgdecomp.inference.ddm.likelihood import Likelihood
 from emgdecomp.inference.design import build_designs
@@ -132,7 +132,7 @@ def scaling():
         trials = check(load_trials(table), model)
         layout = lay_out(model, build_designs(model.free_formulas(), model.coding, trials))
         likelihood = Likelihood(model, layout, trials, "rt")
-        target = sampling_target(layout, likelihood, trials, "rt")
+        target = choose_sampler(layout, likelihood, trials, "rt")
         point = np.random.default_rng(0).standard_normal(target.size)
         with threadpool_limits(1):
             seconds = fastest(lambda t=target, x=point: t.logp_and_gradient(x), 20)

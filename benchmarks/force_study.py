@@ -8,6 +8,7 @@ The truth is each participant's posterior mean in the authors' two fits.
 
 import argparse
 import itertools
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -104,12 +105,16 @@ def pipeline(out, participants, trials):
             "simulate", "recordings", out / "parameters.csv", "--out", study, "--trials", trials
         )
     (study / "weindel.toml").write_bytes((shipped("pipelines") / "weindel.toml").read_bytes())
+    shutil.rmtree(study / "results", ignore_errors=True)
+    yardstick = min(fit(SHARED / "examples/published-ddm.toml", out / "published") for _ in "12")
     seconds, memory = command("run", study / "weindel.toml")
     infos = [pd.read_json(path, typ="series") for path in study.glob("results/fits/*/fit.json")]
     fits = pd.DataFrame(infos).sort_values(["analysis", "outcome", "variant"])
     shown = ["analysis", "variant", "outcome", "n_trials", "seconds", "draws", "converged"]
+    shown += ["min_ess_bulk", "max_r_hat", "target_accept"]
     print(fits[shown].to_string(index=False))
     print(f"{seconds:.0f} s, {memory:.0f} MB in the largest process")
+    print(f"{seconds / yardstick:.1f} times the faster run of the published fit")
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ class SamplerSettings(Settings):
     max_draws: int = Field(default=6000, ge=20, le=100_000)
     """The most draws that a chain may keep."""
     target_accept: float = Field(default=0.8, gt=0.5, lt=1)
-    """NUTS's acceptance rate. After a divergence, sampling starts again with a higher one."""
+    """The acceptance rate. After a divergence, sampling starts again with a higher one."""
 
 
 class Model(Settings):

@@ -5,6 +5,7 @@ import platform
 from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from emgdecomp.report import dstarm_figures
 from emgdecomp.report.blocks import Block, Cell, Folded, Heading, Listing, Table
@@ -39,9 +40,9 @@ def paragraphs(results: Results) -> list[str]:
         )
         failed = [fit.name for fit in results.fits if not fit.info["converged"]]
         found.append(
-            "The Bayesian models were written in PyMC (Abril-Pla et al., 2023) and sampled with "
-            f"nutpie's No-U-Turn sampler (Hoffman & Gelman, 2011), in {chains} chains of {draws} "
-            f"draws after {tune} warm-up draws (seed {_range([i['seed'] for i in sampled])}). "
+            "The Bayesian models were written in PyMC (Abril-Pla et al., 2023). "
+            f"{_samplers(sampled)} Each fit had {chains} chains of {draws} draws after {tune} "
+            f"warm-up draws (seed {_range([i['seed'] for i in sampled])}). "
             "Convergence required a rank-normalised R-hat (Vehtari et al., 2021) of at most 1.01 "
             "and a bulk effective sample size of at least 400 for every population parameter, as "
             "computed by ArviZ (Martin et al., 2026), and no divergence. "
@@ -54,6 +55,21 @@ def paragraphs(results: Results) -> list[str]:
             "reported as posterior means with 95% highest-density intervals."
         )
     return found
+
+
+def _samplers(infos: list[dict[str, Any]]) -> str:
+    nuts = "nutpie's No-U-Turn sampler (Hoffman & Gelman, 2011)"
+    hmc = (
+        "Hamiltonian Monte Carlo (Neal, 2011), in turn with Metropolis-Hastings updates of each "
+        "participant's non-decision times"
+    )
+    jumped = [info.get("sampler") == "hmc-with-jumps" for info in infos]
+    if all(jumped) or not any(jumped):
+        return f"They were sampled with {hmc if all(jumped) else nuts}."
+    return (
+        "Diffusion models with contaminants and a non-decision time for each participant were "
+        f"sampled with {hmc}, and the others with {nuts}."
+    )
 
 
 def methods(results: Results) -> Iterator[Block]:

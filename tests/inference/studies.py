@@ -1,10 +1,25 @@
-"""Small simulated trial tables with known truth."""
+"""Small simulated trial tables with known truth, and models of them."""
 
 import numpy as np
 import pandas as pd
 
+from emgdecomp.inference.ddm.layout import lay_out
+from emgdecomp.inference.ddm.likelihood import Likelihood
+from emgdecomp.inference.design import build_designs
+from emgdecomp.inference.fitting import check
+from emgdecomp.inference.model import parse_model
 from emgdecomp.simulation.trials import simulate_trials
 from emgdecomp.trials.table import load_trials
+
+
+def ddm(formulas, **keys):
+    return parse_model({"kind": "ddm", "formulas": formulas, **keys})
+
+
+def parts(model, trials):
+    trials = check(trials, model)
+    layout = lay_out(model, build_designs(model.free_formulas(), model.coding, trials))
+    return layout, Likelihood(model, layout, trials, "rt"), trials
 
 
 def simulated_study(participants=5, trials=240, seed=0):

@@ -1,4 +1,5 @@
 import itertools
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
@@ -8,17 +9,13 @@ from scipy.special import expit, logsumexp
 
 from emgdecomp import wfpt
 from emgdecomp.compute import Compute
-from emgdecomp.inference.ddm.backend import sampling_target
-from emgdecomp.inference.ddm.layout import lay_out
-from emgdecomp.inference.ddm.likelihood import Likelihood
+from emgdecomp.inference.ddm.coordinates import choose_sampler
 from emgdecomp.inference.ddm.pymc_model import posterior_density
-from emgdecomp.inference.design import build_designs
-from emgdecomp.inference.fitting import check, fit
-from emgdecomp.inference.model import parse_model
+from emgdecomp.inference.fitting import fit
 from emgdecomp.posterior import tables
 from emgdecomp.simulation.trials import simulate_trials
 from emgdecomp.trials.table import load_trials
-from tests.inference.studies import simulated_study
+from tests.inference.studies import ddm, parts, simulated_study
 
 # Links, a covariate, cell effects, and a group that is not the participants.
 EVERYTHING = {
@@ -32,14 +29,11 @@ EVERYTHING = {
 }
 
 
-def ddm(formulas, **keys):
-    return parse_model({"kind": "ddm", "formulas": formulas, **keys})
-
-
-def parts(model, trials):
-    trials = check(trials, model)
-    layout = lay_out(model, build_designs(model.free_formulas(), model.coding, trials))
-    return layout, Likelihood(model, layout, trials, "rt"), trials
+def evaluator(sampler):
+    """From coordinates to the log density, its gradient and the unknowns."""
+    if sampler.name == "nuts":
+        return lambda x: (*sampler.logp_and_gradient(x), sampler.expand(x))
+    return lambda x: attrgetter("logp", "gradient", "values")(sampler.posterior.at(x))
 
 
 @pytest.mark.parametrize("outliers", [0, 0.05, "estimate"])
@@ -82,27 +76,33 @@ def test_the_posterior_is_hddms_priors_times_the_mixture(outliers):
     )
 
 
-@pytest.mark.parametrize("outliers", [0, "estimate"])
-def test_the_samplers_coordinates_keep_the_posterior_and_its_gradient(outliers):
+@pytest.mark.parametrize(
+    ("outliers", "t", "name"),
+    [
+        (0, EVERYTHING["t"], "nuts"),
+        ("estimate", "1 + center(mt)", "nuts"),
+        ("estimate", EVERYTHING["t"], "hmc-with-jumps"),
+    ],
+)
+def test_the_samplers_coordinates_keep_the_posterior_and_its_gradient(outliers, t, name):
     trials = simulated_study(3, 120)
     trials = trials[(trials.participant != "S2") | (trials.sat == "speed")]
-    layout, likelihood, trials = parts(ddm(EVERYTHING, outliers=outliers), trials)
-    target, posterior = (
-        sampling_target(layout, likelihood, trials, "rt"),
-        posterior_density(layout, likelihood),
-    )
+    layout, likelihood, trials = parts(ddm(EVERYTHING | {"t": t}, outliers=outliers), trials)
+    sampler = choose_sampler(layout, likelihood, trials, "rt")
+    assert sampler.name == name
+    posterior, at = posterior_density(layout, likelihood), evaluator(sampler)
 
     def derivative(function, x):
         return np.array([function(x + d) - function(x - d) for d in 1e-6 * np.eye(len(x))]) / 2e-6
 
     constants = []
-    for x in np.random.default_rng(0).standard_normal((3, target.size)):
-        logp, gradient = target.logp_and_gradient(x)
+    for x in np.random.default_rng(0).standard_normal((3, layout.size)):
+        logp, gradient, unknowns = at(x)
         np.testing.assert_allclose(
-            gradient, derivative(lambda y: target.logp_and_gradient(y)[0], x), atol=1e-4, rtol=1e-5
+            gradient, derivative(lambda y: at(y)[0], x), atol=1e-4, rtol=1e-5
         )
-        log_jacobian = np.linalg.slogdet(derivative(target.expand, x))[1]
-        constants.append(logp - posterior(target.expand(x))[0] - log_jacobian)
+        log_jacobian = np.linalg.slogdet(derivative(lambda y: at(y)[2], x))[1]
+        constants.append(logp - posterior(unknowns)[0] - log_jacobian)
     assert np.ptp(constants) < 1e-4
 
 
@@ -194,7 +194,7 @@ def test_the_search_finds_each_cells_non_decision_time_among_fast_contaminants()
     table.loc[hit, "rt"] = rng.uniform(0.02, 4.5, hit.sum())
     model = ddm({"v": "1", "a": "1 + (1 | participant)", "t": "0 + c + (1 | participant:c)"})
     layout, likelihood, trials = parts(model, load_trials(table))
-    centre = sampling_target(layout, likelihood, trials, "rt").expand(np.zeros(layout.size))
+    centre = evaluator(choose_sampler(layout, likelihood, trials, "rt"))(np.zeros(layout.size))[2]
     population = centre[layout.positions["t"]]
     own = population + centre[layout.positions["t_by_participant_c"]].reshape(8, 6)
     assert abs(own.ravel() - cells.t).max() < 0.35

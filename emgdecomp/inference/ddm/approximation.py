@@ -1,6 +1,8 @@
 """Finding the quadratic approximation that the transport is built on."""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
@@ -15,6 +17,41 @@ FIRST_STEP = 0.003
 """The first differences span this share of a spread, or of a shared unknown's prior sd."""
 WEAKEST_DATA = 0.04
 """The least that the data are taken to say about an effect, relative to its prior precision."""
+REFINEMENTS = 3
+
+
+@dataclass(frozen=True)
+class Average:
+    """Of some versions of the log posterior, each taken at its own offset in the coordinates."""
+
+    posteriors: list[LogDensity]
+    offsets: Array
+
+    @classmethod
+    def over_effects(
+        cls, posteriors: list[LogDensity], hierarchy: Hierarchy, rng: np.random.Generator
+    ) -> "Average":
+        """Every own effect is a standard deviation off, opposite ways in each pair of versions."""
+        signs = rng.choice(np.array([-1.0, 1.0]), (len(posteriors) // 2, hierarchy.size))
+        signs[:, : len(hierarchy.spreads) + len(hierarchy.shared)] = 0
+        return cls(posteriors, np.hstack([signs, -signs]).reshape(len(posteriors), -1))
+
+    def first_pair(self) -> "Average":
+        return Average(self.posteriors[:2], self.offsets[:2])
+
+    def log_density(
+        self, transport: Transport, coordinates: Array, held: Factors | None = None
+    ) -> tuple[float, Array]:
+        """`held` keeps the spreads where they are."""
+        factors = held or transport.factorise(coordinates)
+        logps, gradients = zip(
+            *(
+                transport.log_density(posterior, coordinates + offset, factors, bool(held))
+                for posterior, offset in zip(self.posteriors, self.offsets, strict=True)
+            ),
+            strict=True,
+        )
+        return sum(logps) / len(logps), np.mean(gradients, axis=0)
 
 
 def approximate(posterior: LogDensity, hierarchy: Hierarchy, start: Point) -> Transport:
@@ -31,19 +68,36 @@ def approximate(posterior: LogDensity, hierarchy: Hierarchy, start: Point) -> Tr
             "Some trials are impossible under this model's fixed values and priors. Free t, or "
             'allow contaminants with outliers = "estimate".'
         )
+    alone = Average([posterior], np.zeros((1, hierarchy.size)))
     for _ in range(MAX_ROUNDS):
-        transport, gain = _climb(posterior, _measure(posterior, transport))
+        transport, gain = _climb(alone, _measure(alone, transport))
         if gain < 0.5:
             break
-    return _measure(posterior, transport)
+    return _measure(alone, transport)
 
 
-def _climb(posterior: LogDensity, transport: Transport) -> tuple[Transport, float]:
+def refine(
+    average_around: Callable[[Transport], Average], transport: Transport
+) -> tuple[Transport, Average]:
+    """From the peak of the posterior to where its mass is.
+
+    At the peak, hundreds of own effects have soaked up noise that belongs to the variabilities,
+    which puts those several standard deviations too low. Averaging over the effects undoes that.
+    """
+    for _ in range(REFINEMENTS):
+        average = average_around(transport)
+        transport, gain = _climb(average, _measure(average.first_pair(), transport))
+        if gain < 0.5:
+            break
+    return transport, average
+
+
+def _climb(average: Average, transport: Transport) -> tuple[Transport, float]:
     origin = np.zeros(transport.hierarchy.size)
-    first = -transport.log_density(posterior, origin)[0]
+    first = -average.log_density(transport, origin)[0]
 
     def loss(coordinates: Array) -> tuple[float, Array]:
-        logp, gradient = transport.log_density(posterior, coordinates)
+        logp, gradient = average.log_density(transport, coordinates)
         if math.isfinite(logp) and np.isfinite(gradient).all():
             return -logp, -gradient
         return first + 1e3, origin
@@ -57,10 +111,10 @@ def _climb(posterior: LogDensity, transport: Transport) -> tuple[Transport, floa
     return moved, first - best.fun
 
 
-def _measure(posterior: LogDensity, transport: Transport) -> Transport:
+def _measure(average: Average, transport: Transport) -> Transport:
     h = transport.hierarchy
     factors = transport.factorise(np.zeros(h.size))
-    shared, cross, own = _whitened_curvature(posterior, transport, factors)
+    shared, cross, own = _whitened_curvature(average, transport, factors)
     n = len(shared)
 
     # Back from whitened units, through the own effects' conditional and the shared marginal.
@@ -77,6 +131,8 @@ def _measure(posterior: LogDensity, transport: Transport) -> Transport:
     # Without their priors the matrices must stay positive, however large a spread becomes.
     shared_precision, own_precision = h.precisions(factors.spreads)
     own = _at_least(own - _diagonal(own_precision), WEAKEST_DATA * own_precision)
+    stray = own * (h.jumping[..., None] & h.jumping[..., None, :])
+    own += _diagonal(np.abs(stray).sum(-1)) - stray
     response = np.linalg.solve(own, cross)
     unexplained = np.diag(h.prior_sd**-2.0)
     rest = shared - np.diag(shared_precision[:n]) - _inner(cross, response)
@@ -90,7 +146,7 @@ def _measure(posterior: LogDensity, transport: Transport) -> Transport:
 
 
 def _whitened_curvature(
-    posterior: LogDensity, transport: Transport, factors: Factors
+    average: Average, transport: Transport, factors: Factors
 ) -> tuple[Array, Array, Array]:
     """The shared, cross and own blocks, without the absorbed unknowns.
 
@@ -103,8 +159,7 @@ def _whitened_curvature(
     def difference(direction: Array) -> tuple[Array, Array]:
         for step in 0.25 ** np.arange(8):
             low, high = (
-                transport.log_density(posterior, side * direction, factors)
-                for side in (-step, step)
+                average.log_density(transport, side * direction, factors) for side in (-step, step)
             )
             if math.isfinite(low[0] + high[0]) and np.isfinite(low[1] - high[1]).all():
                 return h.split((low[1] - high[1]) / (2 * step))[1:]

@@ -1,5 +1,6 @@
 """The likelihood of a diffusion regression: the diffusion density mixed with contaminants."""
 
+import copy
 import threading
 
 import numpy as np
@@ -14,6 +15,8 @@ from emgdecomp.wfpt.elementary import LOG2_E, compiled, exp2, log
 from emgdecomp.wfpt.kernel import evaluate
 
 HDDM_CONTAMINANT_DENSITY = 0.1
+STEEPEST = 1500.0
+"""In log-likelihood a second."""
 
 
 class Likelihood:
@@ -33,16 +36,31 @@ class Likelihood:
         self._sorted = self._trials(order, self.regression.cell[order])
         self._starts = np.searchsorted(self._sorted[2], np.arange(len(self.regression.rows) + 1))
         self._scratch = threading.local()
+        self._steepest = np.inf
 
     def __call__(self, unknowns: Array) -> tuple[float, Array]:
+        parameters, slopes = self.regression.parameters(unknowns)
+        by_cell = self.by_cell(parameters)
+        return by_cell[:, -1].sum(), self.regression.pull_back(by_cell, slopes)
+
+    def by_cell(self, parameters: Array) -> Array:
+        """A row for each cell: the derivatives by its `PARAMETERS`, then its log-likelihood."""
         if not hasattr(self._scratch, "out"):
             self._scratch.out = np.empty((len(PARAMETERS) + 2, len(self.times)))
-        parameters, slopes = self.regression.parameters(unknowns)
         if not parameters[:, A].min() > 0:  # or the trials would pass for contaminants
-            return -np.inf, np.zeros(len(unknowns))
+            return np.tile([0.0] * len(PARAMETERS) + [-np.inf], (len(parameters), 1))
         self._evaluate(self._sorted, parameters, self._scratch.out)
-        logp, by_parameter = _sum_by_cell(self._scratch.out, self._starts)
-        return logp, self.regression.pull_back(by_parameter, slopes)
+        return _sum_by_cell(self._scratch.out, self._starts, self._steepest)
+
+    def blunted(self) -> "Likelihood":
+        """The same values, but no one trial's gradient is steeper than `STEEPEST` in `t`.
+
+        It has no bound as a trial turns into a contaminant, though the value falls only so far.
+        A sampler judges its moves by the values, so stays exact, and is not thrown off its path.
+        """
+        blunted = copy.copy(self)
+        blunted._steepest = STEEPEST
+        return blunted
 
     def pointwise(self, draws: Array, some: slice = slice(None)) -> Array:
         """Log-likelihoods shaped (trial, draw), contaminants included."""
@@ -83,13 +101,14 @@ def _mix(out: Array, cell: Index, parameters: Array, density: float) -> None:
 
 
 @compiled
-def _sum_by_cell(out: Array, starts: Index) -> tuple[float, Array]:
-    by_parameter = np.empty((len(starts) - 1, len(PARAMETERS)))
-    logp = 0.0
-    for cell in range(len(by_parameter)):
-        v = a = z = t = sv = sz = st = outliers = 0.0
+def _sum_by_cell(out: Array, starts: Index, steepest: float) -> Array:
+    by_cell = np.empty((len(starts) - 1, len(PARAMETERS) + 1))
+    for cell in range(len(by_cell)):
+        v = a = z = t = sv = sz = st = outliers = logp = 0.0
         for i in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
             weight = out[9, i]
+            if weight * abs(out[4, i]) > steepest:
+                weight = steepest / abs(out[4, i])
             logp += out[0, i]
             v += weight * out[1, i]
             a += weight * out[2, i]
@@ -99,6 +118,6 @@ def _sum_by_cell(out: Array, starts: Index) -> tuple[float, Array]:
             sz += weight * out[6, i]
             st += weight * out[7, i]
             outliers += out[8, i]
-        for k, total in enumerate((v, a, z, t, sv, sz, st, outliers)):
-            by_parameter[cell, k] = total
-    return logp, by_parameter
+        for k, total in enumerate((v, a, z, t, sv, sz, st, outliers, logp)):
+            by_cell[cell, k] = total
+    return by_cell

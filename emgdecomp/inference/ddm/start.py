@@ -22,7 +22,7 @@ SPREAD_SCALE = 6
 
 
 def describe_hierarchy(
-    layout: Layout, trials: pd.DataFrame, outcome: str
+    layout: Layout, trials: pd.DataFrame, outcome: str, jumping: Index | tuple[()] = ()
 ) -> tuple[Hierarchy, Point]:
     guesses = _guesses(trials, outcome)
     value, bounds, prior_sd = _rough_values(layout, guesses.median(), len(trials))
@@ -33,6 +33,7 @@ def describe_hierarchy(
         )
 
     spreads, own = np.unique(layout.spread_of), _own_effects(layout, trials)
+    own = np.take_along_axis(own, np.argsort(~np.isin(own, jumping), kind="stable"), axis=1)
     mixes = _absorbed(layout, trials, own)
     measured = np.setdiff1d(np.arange(layout.size), [*spreads, *own.ravel(), *mixes])
     shared = np.array([*measured, *mixes])
@@ -42,6 +43,7 @@ def describe_hierarchy(
         spreads=spreads,
         shared=shared,
         own=own,
+        jumping=np.isin(own, jumping),
         shared_spread=spread_number[shared],
         own_spread=spread_number[own],
         spread_bounds=Bounds(*bounds[:, spreads].copy()),

@@ -9,8 +9,10 @@ poor. The map is one-to-one and its Jacobian is counted, so a poor approximation
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from emgdecomp.inference.ddm.bounds import Bounds
 from emgdecomp.inference.ddm.layout import Index
@@ -30,6 +32,9 @@ class Hierarchy:
     shared: Index
     own: Index
     """Shaped (participant, effect), and -1 where a participant has fewer effects than others."""
+    jumping: NDArray[np.bool_]
+    """Marks own effects that come first in their rows and share no trials with one another, so
+    that the coordinate of each moves that effect alone."""
     shared_spread: Index
     own_spread: Index
     """Which of `spreads` is the prior sd of each; their number where none is."""
@@ -49,6 +54,16 @@ class Hierarchy:
     @property
     def size(self) -> int:
         return len(self.spreads) + len(self.shared) + int((self.own >= 0).sum())
+
+    @cached_property
+    def order(self) -> Index:
+        """The unknown of each coordinate."""
+        return np.concatenate([self.spreads, self.shared, self.own[self.own >= 0]])
+
+    @cached_property
+    def coordinate(self) -> Index:
+        """Of each unknown."""
+        return np.argsort(self.order)
 
     def split(self, coordinates: Array) -> tuple[Array, Array, Array]:
         first, second = len(self.spreads), len(self.spreads) + len(self.shared)
@@ -103,9 +118,6 @@ class Transport:
     def __init__(self, hierarchy: Hierarchy, centre: Point, curvature: Curvature) -> None:
         self.hierarchy, self.centre, self.curvature = hierarchy, centre, curvature
         self._present = hierarchy.own >= 0
-        self._order = np.concatenate(
-            [hierarchy.spreads, hierarchy.shared, hierarchy.own[self._present]]
-        )
         shared, own = hierarchy.precisions(hierarchy.spread_bounds.apply(centre.spreads)[0])
         self._own_pull = np.matvec(curvature.own, centre.own) + own * centre.own
         self._own_pull += curvature.cross @ centre.shared
@@ -147,23 +159,32 @@ class Transport:
         point = Point(self.centre.spreads + SPREAD_UNIT * spreads, free, effects)
         return point, self._unknowns(f.spreads, values, effects)
 
+    def own_scales(self, factors: Factors, positions: Index) -> Array:
+        """How far each of those own effects moves with its coordinate."""
+        scales = np.diagonal(factors.own_whitener, axis1=1, axis2=2)
+        return self._unknowns(factors.spreads, factors.shared_mean, scales)[positions]
+
     def log_density(
-        self, posterior: LogDensity, coordinates: Array, held: Factors | None = None
+        self,
+        posterior: LogDensity,
+        coordinates: Array,
+        factors: Factors | None = None,
+        hold_spreads: bool = False,
     ) -> tuple[float, Array]:
-        """`held` keeps the spreads where they are, and leaves their gradient at 0."""
-        h, f = self.hierarchy, held or self.factorise(coordinates)
+        """`factors` are those of the coordinates, if known. Held spreads get a gradient of 0."""
+        h, f = self.hierarchy, factors or self.factorise(coordinates)
         _, shared, own = h.split(coordinates)
         _, (values, slopes, bends), own_mean, effects = self._forward(f, shared, own)
         logp, gradient = posterior(self._unknowns(f.spreads, values, effects))
         logp += f.log_jacobian + float(np.log(slopes).sum())
 
-        by_spreads, by_values, by_effects = h.split(gradient[self._order])
+        by_spreads, by_values, by_effects = h.split(gradient[h.order])
         by_own = np.matvec(f.own_whitener, by_effects)
         by_signal = -by_own.ravel() @ f.cross.reshape(-1, len(shared))
         power = h.shared_bounds.power
         by_values = by_values + by_signal * self.per_power * power * values ** (power - 1)
         by_shared = f.shared_whitener @ (by_values * slopes + bends)
-        if held:
+        if hold_spreads:
             return logp, np.concatenate([0 * by_spreads, by_shared, by_own[self._present]])
 
         # A prior precision adds to one participant's matrix, and through it to the shared one.
@@ -200,9 +221,7 @@ class Transport:
         return free, bounded, own_mean, np.vecmat(own_mean + own, f.own_whitener)
 
     def _unknowns(self, spreads: Array, shared: Array, own: Array) -> Array:
-        unknowns = np.empty(len(self._order))
-        unknowns[self._order] = np.concatenate([spreads, shared, own[self._present]])
-        return unknowns
+        return np.concatenate([spreads, shared, own[self._present]])[self.hierarchy.coordinate]
 
 
 @compiled
@@ -222,6 +241,8 @@ def _whiten(matrices: Array, diagonals: Array) -> tuple[Array, float]:
             inverse[row] = 1.0
             for earlier in range(row):
                 weight = factor[earlier, row]
+                if weight == 0:
+                    continue
                 for k in range(np.uint64(row), np.uint64(n)):
                     column[k] -= weight * factor[earlier, k]
                 for k in range(np.uint64(earlier + 1)):

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from emgdecomp.inference.ddm.layout import Index, Layout
+from emgdecomp.inference.ddm.anchors import Anchors
+from emgdecomp.inference.ddm.layout import Index
 from emgdecomp.inference.ddm.likelihood import Likelihood
 from emgdecomp.inference.ddm.regression import Array
 from emgdecomp.inference.ddm.settings import PARAMETERS, ST, T
@@ -25,9 +26,7 @@ SOFTNESS = 0.015
 @dataclass(frozen=True)
 class Wall:
     likelihood: Likelihood
-    anchors: Index
-    """Unknowns that each add to `t` in a set of cells of their own."""
-    anchor_of_cell: Index
+    anchors: Anchors
     fastest: Array
     """Of each cell."""
 
@@ -42,7 +41,7 @@ class Wall:
             logp, gradient = log_density(moved)
             radius = np.hypot(slack, 2 * SOFTNESS)
             derivative = _soften(slack) / radius
-            by_slack = (gradient[self.anchors] + 2 / radius) * (1 - derivative)
+            by_slack = (gradient[self.anchors.positions] + 2 / radius) * (1 - derivative)
             by_parameter = np.zeros((len(self.fastest), len(PARAMETERS)))
             by_parameter[nearest, T], by_parameter[nearest, ST] = -by_slack, by_slack / 2
             gradient = gradient + self.likelihood.regression.pull_back(by_parameter, slopes)
@@ -53,31 +52,16 @@ class Wall:
     def _move(self, free: Array) -> tuple[Array, Array, Index, Array]:
         parameters, slopes = self.likelihood.regression.parameters(free)
         slack, nearest = _least_slack(
-            parameters, self.fastest, self.anchor_of_cell, len(self.anchors)
+            parameters, self.fastest, self.anchors.of_cell, len(self.anchors.positions)
         )
         moved = free.copy()
-        moved[self.anchors] += slack - _soften(slack)
+        moved[self.anchors.positions] += slack - _soften(slack)
         return moved, slack, nearest, slopes
 
 
-def find_wall(likelihood: Likelihood, layout: Layout, trials: pd.DataFrame) -> Wall | None:
-    design = layout.designs.get("t")
-    if likelihood.has_contaminants or design is None:
-        return None
-    options = [(design.population, layout.positions["t"][None], np.zeros(len(trials), np.intp))]
-    options += [(g.matrix, layout.positions[g.name], g.index(trials)) for g in design.groups]
-    anchors_by_trial = [
-        positions[level, (matrix.values * matrix.is_level).argmax(1)]
-        for matrix, positions, level in options
-        if matrix.is_level.any()
-    ]
-    if not anchors_by_trial:
-        return None
-    finest = max(anchors_by_trial, key=lambda anchors: len(np.unique(anchors)))
-    by_cell = pd.DataFrame({"anchor": finest, "time": likelihood.times})
-    by_cell = by_cell.groupby(likelihood.regression.cell).min()
-    anchors, anchor_of_cell = np.unique(by_cell.anchor, return_inverse=True)
-    return Wall(likelihood, anchors, anchor_of_cell, by_cell.time.to_numpy(copy=True))
+def find_wall(likelihood: Likelihood, anchors: Anchors) -> Wall:
+    fastest = pd.Series(likelihood.times).groupby(likelihood.regression.cell).min()
+    return Wall(likelihood, anchors, fastest.to_numpy(copy=True))
 
 
 def _soften(slack: Array) -> Array:

@@ -15,8 +15,9 @@ from emgdecomp.inference.mixed.layout import Layout, lay_out
 from emgdecomp.inference.mixed.priors import resolve_priors
 from emgdecomp.inference.mixed.settings import MEAN, GlmmModel, LmmModel
 from emgdecomp.inference.mixed.statistics import Cells
-from emgdecomp.inference.nuts import Target, sample
+from emgdecomp.inference.nuts import Nuts
 from emgdecomp.inference.result import Fit
+from emgdecomp.inference.sampling import sample
 from emgdecomp.inference.warp import fit_warp
 
 
@@ -34,10 +35,14 @@ def fit(
     names = [*priors.coefficients, *priors.spreads, *_correlation_names(design)]
     names += ["sigma"] * is_linear
     size = len(names) + (0 if is_linear else data.blocks.zy.size)
-    target = _target(graph.build(model, priors, data), data.blocks, names, size)
+    sampler = _sampler(graph.build(model, priors, data), data.blocks, len(names), size)
+
+    def named(values: Array) -> dict[str, Array]:
+        return {name: values[..., size + i] for i, name in enumerate(names)}
+
     # A gradient takes less time than handing the interpreter to another thread does.
-    samples = sample(target, model.sampler, seed, 1, f"Mixed model of {outcome}")
-    positions, population = np.split(samples.values, [target.size], axis=-1)
+    samples = sample(sampler, named, model.sampler, seed, 1, f"Mixed model of {outcome}")
+    positions, population = np.split(samples.values, [size], axis=-1)
 
     rng = np.random.default_rng([seed, 1])
     effects = np.empty((*positions.shape[:2], data.blocks.zy.size))
@@ -65,9 +70,8 @@ def fit(
     return Fit(model, outcome, trials, tree, info, tables)
 
 
-def _target(posterior: graph.Posterior, blocks: Blocks, names: list[str], size: int) -> Target:
-    """Keeps the kernels' position, followed by the population's parameters that `names` lists."""
-    count = len(names)
+def _sampler(posterior: graph.Posterior, blocks: Blocks, count: int, size: int) -> Nuts:
+    """Keeps the kernels' position, followed by the `count` parameters of the population."""
     centre, root = _whitening(posterior, size)
     correlations = blocks.zx.shape[2] + blocks.terms + np.arange(len(blocks.pairs))
 
@@ -90,10 +94,7 @@ def _target(posterior: graph.Posterior, blocks: Blocks, names: list[str], size: 
         population[correlations] = (lower @ lower.T)[*blocks.pairs.T]
         return np.concatenate([x, population])
 
-    def population(values: Array) -> dict[str, Array]:
-        return {name: values[..., size + i] for i, name in enumerate(names)}
-
-    return Target(size, partial(warp.log_density, whitened), expand, population)
+    return Nuts(size, partial(warp.log_density, whitened), expand)
 
 
 def _whitening(posterior: graph.Posterior, size: int) -> tuple[Array, Array]:

@@ -1,0 +1,77 @@
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from emgdecomp.inference.hmc import HmcWithJumps, State
+from emgdecomp.inference.nuts import Nuts
+from emgdecomp.inference.sampling import sample
+from emgdecomp.inference.settings import SamplerSettings
+from emgdecomp.inference.warp import fit_warp
+
+
+def log_of_gamma(x):
+    return float((2 * x - np.exp(x)).sum()), 2 - np.exp(x)
+
+
+@dataclass
+class LastJumps:
+    """The last coordinate takes a few steps of a random walk."""
+
+    jumping: np.ndarray
+    log_density: object
+    expand: object
+
+    def at(self, position):
+        return State(position, *self.log_density(position), self.expand(position))
+
+    def jump(self, state, rng):
+        for _ in range(6):
+            other = self.at(state.position + rng.normal(0, 2) * self.jumping)
+            state = other if np.log(rng.random()) < other.logp - state.logp else state
+        return state
+
+
+def nuts(size, log_density, expand=np.copy):
+    return Nuts(size, log_density, expand)
+
+
+def hmc(size, log_density, expand=np.copy):
+    return HmcWithJumps(LastJumps(np.arange(size) == size - 1, log_density, expand))
+
+
+BOTH = pytest.mark.parametrize("sampler", [nuts, hmc])
+
+
+def draw(sampler, **settings):
+    return sample(sampler, lambda x: {"x": x[..., 0]}, SamplerSettings(**settings), 0, 2, "test")
+
+
+@BOTH
+@pytest.mark.parametrize("warped", [False, True])
+def test_a_skewed_target_is_sampled_without_bias(sampler, warped):
+    warp = fit_warp(log_of_gamma, 8, np.arange(8 * warped))
+    found = draw(sampler(8, partial(warp.log_density, log_of_gamma), warp.apply), draws=2000)
+    assert found.info["converged"]
+    assert stats.kstest(np.exp(found.values[:, ::5]).ravel(), stats.gamma(2).cdf).pvalue > 0.01
+
+
+@BOTH
+def test_sampling_goes_on_until_it_has_converged(sampler):
+    found = draw(sampler(3, lambda x: (-0.5 * x @ x, -x)), draws=30)
+    assert found.info["converged"]
+    assert found.info["draws"] > 30
+    assert found.info["min_ess_bulk"] >= 400
+
+
+@BOTH
+def test_divergences_that_smaller_steps_cannot_cure_are_reported(sampler):
+    def walled(x):
+        return (-0.5 * x @ x if x[0] < 1 else -np.inf), -x
+
+    info = draw(sampler(2, walled), draws=200).info
+    assert info["divergences"] > 0
+    assert info["target_accept"] == 0.995
+    assert not info["converged"]
