@@ -17,7 +17,7 @@ FIRST_STEP = 0.003
 """The first differences span this share of a spread, or of a shared unknown's prior sd."""
 WEAKEST_DATA = 0.04
 """The least that the data are taken to say about an effect, relative to its prior precision."""
-REFINEMENTS = 3
+MAX_REFINEMENTS = 10
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,9 @@ class Average:
         return sum(logps) / len(logps), np.mean(gradients, axis=0)
 
 
-def approximate(posterior: LogDensity, hierarchy: Hierarchy, start: Point) -> Transport:
+def approximate(
+    posterior: LogDensity, hierarchy: Hierarchy, start: Point, least_gain: float = 0.5
+) -> Transport:
     """Alternately measure the curvature and climb, each in the coordinates of the last round."""
     own_precision = hierarchy.precisions(hierarchy.spread_bounds.apply(start.spreads)[0])[1]
     narrow = Curvature(
@@ -71,7 +73,7 @@ def approximate(posterior: LogDensity, hierarchy: Hierarchy, start: Point) -> Tr
     alone = Average([posterior], np.zeros((1, hierarchy.size)))
     for _ in range(MAX_ROUNDS):
         transport, gain = _climb(alone, _measure(alone, transport))
-        if gain < 0.5:
+        if gain < least_gain:
             break
     return _measure(alone, transport)
 
@@ -84,10 +86,10 @@ def refine(
     At the peak, hundreds of own effects have soaked up noise that belongs to the variabilities,
     which puts those several standard deviations too low. Averaging over the effects undoes that.
     """
-    for _ in range(REFINEMENTS):
+    for _ in range(MAX_REFINEMENTS):
         average = average_around(transport)
         transport, gain = _climb(average, _measure(average.first_pair(), transport))
-        if gain < 0.5:
+        if gain < 2:
             break
     return transport, average
 

@@ -76,7 +76,8 @@ def _with_jumps(edges: Edges, trials: pd.DataFrame, outcome: str) -> HmcWithJump
         stand_ins = profiles.stand_ins(STAND_INS, rng)
         return Average.over_effects([partial(posterior, x) for x in stand_ins], hierarchy, rng)
 
-    transport = approximate(partial(posterior, edges.likelihood), hierarchy, start)
+    # Only roughly: at the very peak, st can be 0 and each t on top of a fast trial.
+    transport = approximate(partial(posterior, edges.likelihood), hierarchy, start, layout.size)
     transport, average = refine(average_around, transport)
     warp = fit_warp(partial(average.log_density, transport), layout.size, hierarchy.skewed)
     return HmcWithJumps(JumpingPosterior(edges, prior, transport, warp))

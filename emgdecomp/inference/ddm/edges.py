@@ -23,6 +23,8 @@ BIN_EDGES = 1.7 * np.sinh(np.linspace(-2.8, 2.8, 41))
 GRID = (BIN_EDGES[1:] + BIN_EDGES[:-1]) / 2
 POWERS = np.array([2 if name in ("sv", "sz") else 1 for name in PARAMETERS])
 """Near 0, the density depends on those two through their squares."""
+EDGE = np.array([{"t": 1, "st": -0.5}.get(name, 0) for name in PARAMETERS])
+"""How the shortest non-decision time moves with each parameter."""
 
 
 @dataclass(frozen=True)
@@ -33,9 +35,12 @@ class Edges:
 
     def log_densities(self, unknowns: Array, by_cell: Array) -> Array:
         """The part of the log posterior that depends on each anchor."""
-        at = self.anchors.positions
-        spreads = unknowns[self.layout.spread_of[at - len(self.layout.priors)]]
-        return self.anchors.total(by_cell[:, -1]) - 0.5 * (unknowns[at] / spreads) ** 2
+        prior = -0.5 * self.prior_precisions(unknowns) * unknowns[self.anchors.positions] ** 2
+        return prior + self.anchors.total(by_cell[:, -1])
+
+    def prior_precisions(self, unknowns: Array) -> Array:
+        spreads = self.layout.spread_of[self.anchors.positions - len(self.layout.priors)]
+        return unknowns[spreads] ** -2.0
 
     def shift(self, unknowns: Array, offsets: Array) -> tuple[Array, Array]:
         """The unknowns with their anchors moved, and `Likelihood.by_cell` there."""
@@ -67,11 +72,13 @@ class Profiles:
         """
         anchors, regression = self.edges.anchors, self.edges.likelihood.regression
         weights = softmax(self.logp + np.log(np.diff(BIN_EDGES)), axis=1)
-        slope, covariance = self._gradient_moments(weights)
-        information = anchors.total(covariance[:, T])
-
-        centre = regression.parameters(self.unknowns)[0]
         mean = self.units * (weights @ GRID)
+        precisions = self.edges.prior_precisions(self.unknowns)
+        # On average over a profile, the likelihood's slope balances the prior's.
+        slope = precisions * (self.unknowns[anchors.positions] + mean)
+        covariance = self._covariance(weights, precisions)
+        information = anchors.total(covariance[:, T])
+        centre = regression.parameters(self.unknowns)[0]
         centre[:, T] += mean[anchors.of_cell]
         per_power = np.nan_to_num(covariance / (POWERS * centre ** (POWERS - 1)))
         shares = per_power / information[anchors.of_cell, None]
@@ -93,8 +100,8 @@ class Profiles:
         quantiles = (strata + rng.random(strata.shape)) / count
         return [partial(stand_in, self.units * GRID[_bins(weights, q)]) for q in quantiles]
 
-    def _gradient_moments(self, weights: Array) -> tuple[Array, Array]:
-        """Each anchor's mean slope, and its covariance with the slopes by its cells' parameters.
+    def _covariance(self, weights: Array, precisions: Array) -> Array:
+        """Of the slope by each anchor with the slopes by its cells' parameters.
 
         This takes a second scan, since with a covariate each trial is a cell: too many to keep.
         """
@@ -108,9 +115,12 @@ class Profiles:
             mean += weight[anchors.of_cell, None] * gradients
             product += weighted[anchors.of_cell, None] * gradients
         covariance = product - slope[anchors.of_cell, None] * mean
-        # Every trial tells something, though a profile with one high point does not show it.
-        covariance[:, T] += (0.01 / self.units**2 / np.bincount(anchors.of_cell))[anchors.of_cell]
-        return slope, covariance
+
+        # An edge can hide between two points, but a profile's width shows the least it must add.
+        variance = weights @ (GRID**2 + np.diff(BIN_EDGES) ** 2 / 12) - (weights @ GRID) ** 2
+        least = np.maximum(1 / (variance * self.units**2) - precisions, 0.01 * precisions)
+        hidden = np.maximum(least - anchors.total(covariance[:, T]), 0)
+        return covariance + np.outer((hidden / np.bincount(anchors.of_cell))[anchors.of_cell], EDGE)
 
 
 class Proposal:
