@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -54,7 +54,7 @@ class Average:
         return sum(logps) / len(logps), np.mean(gradients, axis=0)
 
 
-def approximate(
+def find_peak(
     posterior: LogDensity, hierarchy: Hierarchy, start: Point, least_gain: float = 0.5
 ) -> Transport:
     """Alternately measure the curvature and climb, each in the coordinates of the last round."""
@@ -78,14 +78,22 @@ def approximate(
     return _measure(alone, transport)
 
 
-def refine(
-    average_around: Callable[[Transport], Average], transport: Transport
+def find_mass(
+    posterior: LogDensity,
+    average_around: Callable[[Transport], Average],
+    hierarchy: Hierarchy,
+    start: Point,
 ) -> tuple[Transport, Average]:
-    """From the peak of the posterior to where its mass is.
+    """Centred where most of the posterior lies, which with many small cells is far from its peak.
 
     At the peak, hundreds of own effects have soaked up noise that belongs to the variabilities,
     which puts those several standard deviations too low. Averaging over the effects undoes that.
     """
+    rough = find_peak(posterior, hierarchy, start, least_gain=hierarchy.size)
+    # A variability that has fallen to 0 would take many rounds to recover.
+    floor = np.where(hierarchy.shared_bounds.power == 2, start.shared / 4, -np.inf)
+    centre = replace(rough.centre, shared=np.maximum(rough.centre.shared, floor))
+    transport = Transport(hierarchy, centre, rough.curvature)
     for _ in range(MAX_REFINEMENTS):
         average = average_around(transport)
         transport, gain = _climb(average, _measure(average.first_pair(), transport))

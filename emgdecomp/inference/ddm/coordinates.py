@@ -7,7 +7,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from emgdecomp.inference.ddm.anchors import Anchors, find_anchors
-from emgdecomp.inference.ddm.approximation import Average, approximate, refine
+from emgdecomp.inference.ddm.approximation import Average, find_mass, find_peak
 from emgdecomp.inference.ddm.edges import Edges
 from emgdecomp.inference.ddm.jumps import JumpingPosterior
 from emgdecomp.inference.ddm.layout import Layout
@@ -48,7 +48,7 @@ def _nuts(
     if wall:
         posterior = wall.hide(posterior)
     hierarchy, start = describe_hierarchy(layout, trials, outcome)
-    transport = approximate(posterior, hierarchy, start)
+    transport = find_peak(posterior, hierarchy, start)
     transported = partial(transport.log_density, posterior)
     warp = fit_warp(transported, layout.size, hierarchy.skewed, hierarchy.own_skewed)
 
@@ -76,8 +76,7 @@ def _with_jumps(edges: Edges, trials: pd.DataFrame, outcome: str) -> HmcWithJump
         stand_ins = profiles.stand_ins(STAND_INS, rng)
         return Average.over_effects([partial(posterior, x) for x in stand_ins], hierarchy, rng)
 
-    # Only roughly: at the very peak, st can be 0 and each t on top of a fast trial.
-    transport = approximate(partial(posterior, edges.likelihood), hierarchy, start, layout.size)
-    transport, average = refine(average_around, transport)
+    exact = partial(posterior, edges.likelihood)
+    transport, average = find_mass(exact, average_around, hierarchy, start)
     warp = fit_warp(partial(average.log_density, transport), layout.size, hierarchy.skewed)
     return HmcWithJumps(JumpingPosterior(edges, prior, transport, warp))
