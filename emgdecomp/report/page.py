@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from emgdecomp.compute import Compute
 from emgdecomp.files import replacing
 from emgdecomp.progress import progress_bar
-from emgdecomp.report import exports, findings, methods, model_sections, style, trial_sections
+from emgdecomp.report import findings, methods, model_sections, style, trial_sections
 from emgdecomp.report.blocks import (
     NOT_CONVERGED,
     Block,
@@ -24,9 +24,11 @@ from emgdecomp.report.blocks import (
     Section,
     Table,
 )
+from emgdecomp.report.latex import latex
 from emgdecomp.report.predictive import predictive
 from emgdecomp.report.results import Results
 from emgdecomp.report.wording import counted
+from emgdecomp.report.workbook import write_workbook
 
 SECTIONS: dict[str, Callable[[Results], Iterable[Block]]] = {
     "Findings": findings.findings,
@@ -78,8 +80,8 @@ def write_report(
             show(len(pictures))
 
     for table in tables:
-        _write(into / "exports" / f"{table.name}.tex", exports.latex(table))
-    exports.write_workbook(tables, into / "exports" / "tables.xlsx")
+        _write(into / "exports" / f"{table.name}.tex", latex(table))
+    write_workbook(tables, into / "exports" / "tables.xlsx")
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent, encoding="utf-8"),
         autoescape=True,

@@ -54,6 +54,7 @@ SETTINGS: dict[Any, Any] = {
     "legend.frameon": False,
     "figure.labelsize": 8.5,
     "figure.titlesize": 9,
+    "text.hinting": "no_hinting",  # or a label is measured narrower than a browser draws it
     "svg.fonttype": "none",
     "svg.hashsalt": "emgdecomp",
     **{f"{axis}tick.color": GREY for axis in "xy"},

@@ -1,4 +1,6 @@
 import re
+import shutil
+import subprocess
 
 import numpy as np
 import openpyxl
@@ -11,9 +13,10 @@ from emgdecomp.errors import InputError
 from emgdecomp.pipeline.analyses import plan_fits
 from emgdecomp.pipeline.study import load_study
 from emgdecomp.posterior.encoding import encoding_time, v1_latency
-from emgdecomp.report import exports
 from emgdecomp.report.blocks import Estimate, Table
+from emgdecomp.report.latex import latex
 from emgdecomp.report.wording import PARAMETERS
+from emgdecomp.report.workbook import write_workbook
 
 CONTRASTS = np.array([23, 37, 51, 65, 79, 93])
 
@@ -54,16 +57,37 @@ def test_a_narrow_interval_keeps_its_digits():
 
 @given(st.text(alphabet="\\&%$#_{}~^[]*<>|\n ab", min_size=1))
 def test_no_name_can_become_a_latex_command(name):
-    lines = exports.latex(Table("t", "Title", ["Name", "Other"], [[name, "end"]])).splitlines()
+    lines = latex(Table("t", "Title", ["Name", "Other"], [[name, "end"]])).splitlines()
     written = lines[lines.index(r"\midrule") + 1].removesuffix(r" & end \\")
     inert = r"\\[&%$#_{}]|\{[\[\]*]\}|\\text(backslash|asciitilde|asciicircum|less|greater|bar)\{\}"
     assert re.fullmatch("[ ab]*", re.sub(inert, "", written))
 
 
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@pytest.mark.parametrize("n_rows", [3, 60])
+def test_a_wide_latex_table_compiles_and_fits_the_page(tmp_path, n_rows):
+    effect = Estimate(-101.2, -123.4, -79.9, 1, True)
+    row = [
+        "t (ms)",
+        "contrast × sat × force <&_%>",
+        "sat = accuracy, force = strong",
+        *[effect] * 3,
+    ]
+    headers = ["Parameter", "Effect", "Within", "Fitted to RT", "Fitted to PMT", "PMT − RT"]
+    table = latex(Table("t", "Title", headers, [row] * n_rows, grouped=True))
+    opening = r"""\documentclass[12pt,a4paper]{article}\usepackage[margin=1in]{geometry}
+        \usepackage{array,booktabs,longtable}\begin{document}"""
+    (tmp_path / "page.tex").write_text(opening + table + r"\end{document}", encoding="utf-8")
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "page"]
+    log = subprocess.run(command, cwd=tmp_path, check=True, capture_output=True).stdout
+    assert b"Overfull" not in log
+    assert b"too large" not in log
+
+
 def test_the_workbook_has_unrounded_numbers_and_no_formulas(tmp_path):
     names = ["=SUM(A1)", "+1", "@x", "#N/A", "007", "bell\a"]
     rows = [[name, Estimate(1.23456, np.nan, 2, 1)] for name in names]
-    exports.write_workbook([Table("t", "Title", ["=Name", "t"], rows)], tmp_path / "t.xlsx")
+    write_workbook([Table("t", "Title", ["=Name", "t"], rows)], tmp_path / "t.xlsx")
     headers, *found = openpyxl.load_workbook(tmp_path / "t.xlsx").active.iter_rows(min_row=3)
     assert [cell.value for cell in headers] == ["=Name", "t", "t, low", "t, high"]
     assert [row[0].value for row in found] == [*names[:-1], "bell "]

@@ -1,4 +1,4 @@
-"""The report's tables as LaTeX and as a workbook. Users' text stays text in both."""
+"""The report's tables as a workbook. Users' text stays text."""
 
 import math
 import re
@@ -7,54 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from emgdecomp.files import replacing
-from emgdecomp.progress import printable
-from emgdecomp.report.blocks import Cell, Estimate, Number, Table
+from emgdecomp.report.blocks import Estimate, Number, Table
 
-LONGEST_FLOAT = 45
 LONGEST_SHEET_NAME = 27
-LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {character: f"{{{character}}}" for character in "[]*"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "−": "$-$",
-        "×": r"$\times$",
-        "²": "$^2$",
-        "Δ": r"$\Delta$",
-        "µ": r"$\mu$",
-    }
-)
-
-
-def latex(table: Table) -> str:
-    """For the booktabs package, and longtable if it would not fit a page."""
-    skip = int(table.grouped)
-    alignment = "".join("r" if numeric else "l" for numeric in table.numeric[skip:])
-    caption = f"\\caption{{{_tex(' '.join([table.title + '.', table.note, table.warning]))}}}"
-    head = [r"\toprule", " & ".join(map(_tex, table.headers[skip:])) + r" \\", r"\midrule"]
-    body, group = [], None
-    for row in table.rows:
-        if table.grouped and row[0] != group:
-            group = row[0]
-            body.append(rf"\multicolumn{{{len(alignment)}}}{{l}}{{\textit{{{_tex(group)}}}}} \\")
-        body.append(" & ".join(map(_tex, row[skip:])) + r" \\")
-    if len(body) > LONGEST_FLOAT:
-        opening = [
-            rf"\begin{{longtable}}{{{alignment}}}",
-            caption + r" \\",
-            *head,
-            r"\endfirsthead",
-        ]
-        lines = [r"{\footnotesize", *opening, *head, r"\endhead", *body, r"\bottomrule"]
-        return "\n".join([*lines, r"\end{longtable}}", ""])
-    opening = [r"\begin{table}", r"\centering\footnotesize", caption]
-    lines = [*opening, rf"\begin{{tabular}}{{{alignment}}}", *head, *body, r"\bottomrule"]
-    return "\n".join([*lines, r"\end{tabular}", r"\end{table}", ""])
 
 
 def write_workbook(tables: Sequence[Table], path: Path) -> None:
@@ -107,9 +62,3 @@ def _spread(table: Table) -> Iterator[list[str | Number]]:
             else:
                 values += [cell, "", ""] if has_ends else [cell]
         yield values
-
-
-def _tex(cell: Cell) -> str:
-    if isinstance(cell, Estimate) and cell.excludes_zero:
-        return f"\\textbf{{{_tex(cell.point)}}} {_tex(cell.interval)}"
-    return " ".join(printable(cell).split()).translate(LATEX)
