@@ -92,7 +92,7 @@ def table(out):
     print(f"{inside} of {2 * len(TABLE_1)} values of Table 1 lie inside our intervals")
 
 
-def pipeline(out, participants, trials):
+def pipeline(out, participants, trials, seed):
     truth = true_parameters("pmt")
     truth = truth[truth.participant.isin(truth.participant.unique()[:participants])].copy()
     # Motor time with the paper's effects: SAT 24 ms; force 93 ms under accuracy, 59 under speed.
@@ -101,9 +101,8 @@ def pipeline(out, participants, trials):
     truth.to_csv(out / "parameters.csv", index=False)
     study = out / "study"
     if not study.exists():
-        command(
-            "simulate", "recordings", out / "parameters.csv", "--out", study, "--trials", trials
-        )
+        options = ["--out", study, "--trials", trials, "--seed", seed]
+        command("simulate", "recordings", out / "parameters.csv", *options)
     (study / "weindel.toml").write_bytes((shipped("pipelines") / "weindel.toml").read_bytes())
     shutil.rmtree(study / "results", ignore_errors=True)
     yardstick = min(fit(SHARED / "examples/published-ddm.toml", out / "published") for _ in "12")
@@ -123,9 +122,10 @@ if __name__ == "__main__":
     parser.add_argument("part", choices=["table", "pipeline"])
     parser.add_argument("--participants", type=int, default=16, help="for the pipeline")
     parser.add_argument("--trials", type=int, default=2400, help="of each, for the pipeline")
+    parser.add_argument("--seed", type=int, default=1, help="of the recordings")
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     if options.part == "table":
         table(options.out)
     else:
-        pipeline(options.out, options.participants, options.trials)
+        pipeline(options.out, options.participants, options.trials, options.seed)

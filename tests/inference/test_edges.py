@@ -90,6 +90,22 @@ def test_many_small_cells_converge_at_a_few_gradients_a_draw():
         assert found.draws(name).mean() == pytest.approx(truth, abs=3 * found.draws(name).std())
 
 
+def test_real_times_in_small_cells_converge_though_their_peak_has_no_st(shared):
+    formulas = {
+        "v": "0 + C(contrast):sat + (1 | participant:contrast:sat)",
+        "a": "0 + sat + (1 | participant:sat)",
+        "z": "1 + (1 | participant)",
+        "t": "0 + C(contrast):sat:stimulus + (1 | participant:contrast:sat:stimulus)",
+        "sv": "1",
+        "sz": "0 + sat",
+        "st": "1",
+    }
+    model = ddm(formulas, sampler={"draws": 400, "max_draws": 700})
+    found = fit(load_trials(shared / "data/weindel2021/trials.csv"), model)
+    assert found.converged
+    assert 0.08 < found.draws("st").mean() < 0.095  # published, for larger cells: 0.08 to 0.09
+
+
 def test_a_jump_leaves_the_state_that_a_fresh_evaluation_gives():
     """Participants have unequal numbers of cells here."""
     trials = small_cells(4, 5, 30).query("participant != '1' or c < 'c2'")
