@@ -83,12 +83,13 @@ class _Chain:
             if math.isfinite(self.state.logp + self.state.gradient.sum()):
                 break
         target, seen, steps = round_.effort.target_accept, [], []
+        longest = round_.effort.longest_step(LONGEST_STEP)
         for draw in range(round_.tune):
             if round_.stopped:
                 return
             surplus = self._advance(round_, rng)["acceptance_rate"] - target
             gain = 0.4 / math.sqrt((1 - target) * (draw + 10))
-            self.step = min(self.step * math.exp(gain * max(surplus, -0.5)), LONGEST_STEP)
+            self.step = min(self.step * math.exp(gain * max(surplus, -0.5)), longest)
             steps.append(self.step)
             seen.append((self.state.position, self.state.gradient))
             if draw == 2 * round_.tune // 3:

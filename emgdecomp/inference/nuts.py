@@ -60,6 +60,7 @@ class Nuts:
             ["values"],
             make_initial_point_fn=_shrinking(start),
         )
+        longest = round_.effort.longest_step(LONGEST_STEP)
         sampler = nutpie.sample(
             compiled,
             draws=round_.draws,
@@ -69,8 +70,8 @@ class Nuts:
             target_accept=round_.effort.target_accept,
             **_path_limits(round_.effort),
             exact_normal_trajectory=True,
-            max_step_size=LONGEST_STEP,
-            initial_step=LONGEST_STEP / 2,
+            max_step_size=longest,
+            initial_step=longest / 2,
             early_window_switch_freq=round_.tune,
             window_switch_freq=round_.tune,
             save_warmup=False,

@@ -32,6 +32,10 @@ class Effort:
     restarts: int = 0
     long_paths: bool = False
 
+    def longest_step(self, at_first: float) -> float:
+        """A short warm-up can miss the region that diverged, and choose the same step again."""
+        return at_first * 0.55**self.restarts
+
 
 @dataclass
 class Round:

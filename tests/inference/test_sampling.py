@@ -7,7 +7,7 @@ from scipy import stats
 
 from emgdecomp.inference.hmc import HmcWithJumps, State
 from emgdecomp.inference.nuts import Nuts
-from emgdecomp.inference.sampling import sample
+from emgdecomp.inference.sampling import Effort, Round, sample
 from emgdecomp.inference.settings import SamplerSettings
 from emgdecomp.inference.warp import fit_warp
 
@@ -71,7 +71,19 @@ def test_divergences_that_smaller_steps_cannot_cure_are_reported(sampler):
     def walled(x):
         return (-0.5 * x @ x if x[0] < 1 else -np.inf), -x
 
-    info = draw(sampler(2, walled), draws=200).info
+    found = draw(sampler(2, walled), draws=200)
+    info = found.info
+    assert found.statistics.step_size.max() < 0.2
     assert info["divergences"] > 0
     assert info["target_accept"] == 0.995
     assert not info["converged"]
+
+
+@BOTH
+def test_a_restart_takes_smaller_steps_even_if_its_warm_up_meets_no_trouble(sampler):
+    chain = sampler(3, lambda x: (-0.5 * x @ x, -x)).chain
+    first, second = (
+        chain()(Round(100, 20, Effort(0.92, restarts), give_up=False), 1)["step_size"].mean()
+        for restarts in (0, 1)
+    )
+    assert second < 0.7 * first
