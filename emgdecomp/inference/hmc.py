@@ -37,7 +37,7 @@ class Posterior(Protocol):
 
     @property
     def jumping(self) -> NDArray[np.bool_]:
-        """The coordinates that only `jump` moves."""
+        """The coordinates that `jump` moves."""
 
     def at(self, position: Vector) -> State: ...
 
@@ -58,8 +58,8 @@ class HmcWithJumps:
 
 class _Chain:
     def __init__(self, posterior: Posterior) -> None:
-        self.posterior, self.moving = posterior, ~posterior.jumping
-        self.mean, self.scale = np.zeros(len(self.moving)), 1.0 * self.moving
+        self.posterior, self.size = posterior, len(posterior.jumping)
+        self.mean, self.scale = np.zeros(self.size), np.ones(self.size)
         self.step = LONGEST_STEP / 2
 
     def __call__(self, round_: Round, seed: int) -> Draws:
@@ -77,7 +77,7 @@ class _Chain:
         return {name: np.array([row[name] for row in rows]) for name in rows[0]}
 
     def _warm_up(self, round_: Round, rng: np.random.Generator) -> None:
-        start = rng.standard_normal(len(self.moving)) * self.moving
+        start = rng.standard_normal(self.size) * ~self.posterior.jumping
         for shrinkage in (*0.7 ** np.arange(20), 0):
             self.state = self.posterior.at(start * shrinkage)
             if math.isfinite(self.state.logp + self.state.gradient.sum()):
@@ -99,21 +99,23 @@ class _Chain:
     def _rescale(self, positions: Vector, gradients: Vector) -> None:
         """To the normal whose gradients best match these; for a normal, any two draws give it."""
         variance = positions.std(0) / gradients.std(0)
-        variance = np.where(variance > 0, variance.clip(0.01, 100), 1) * self.moving
+        variance = np.where(variance > 0, variance.clip(0.01, 100), 1)
         self.mean = positions.mean(0) + variance * gradients.mean(0)
         self.scale = np.sqrt(variance)
 
     def _advance(self, round_: Round, rng: np.random.Generator) -> dict[str, Any]:
         start = end = self.posterior.jump(self.state, rng)
-        momentum = rng.standard_normal(len(self.moving)) * self.moving
-        energy = 0.5 * float(momentum @ momentum) - start.logp
-        path, step = PATH, self.step
+        path, step, moving = PATH, self.step, ~self.posterior.jumping
         if round_.effort.long_paths:
-            # Slow mixing comes of a long ridge, or of a tail too stiff for the usual step.
+            # Slow mixing comes of a long ridge, of a tail too stiff for the usual step, or of a
+            # tie between the coordinates that jump and the others.
             path, step = path * rng.uniform(1, 3), step * rng.uniform(0.3, 1)
+            moving = moving | (rng.random() < 0.75)
+        momentum = rng.standard_normal(self.size) * moving
+        energy = 0.5 * float(momentum @ momentum) - start.logp
         n_steps = min(int(path / step + rng.random()), MOST_STEPS)
         for _ in range(n_steps):
-            end, momentum = self._step(end, momentum, step)
+            end, momentum = self._step(end, momentum, np.where(moving, step, 0.0))
             error = 0.5 * float(momentum @ momentum) - end.logp - energy
             if diverging := not abs(error) < DIVERGENT:
                 break
@@ -131,10 +133,11 @@ class _Chain:
             "logp": self.state.logp,
         }
 
-    def _step(self, state: State, momentum: Vector, step: float) -> tuple[State, Vector]:
-        cos, sin = math.cos(step), math.sin(step)
-        before = np.where(self.moving, (state.position - self.mean) / self.scale, 0)
-        momentum = momentum + step / 2 * (self.scale * state.gradient + before)
+    def _step(self, state: State, momentum: Vector, steps: Vector) -> tuple[State, Vector]:
+        """A coordinate whose step is 0 stays exactly where it is."""
+        cos, sin = np.cos(steps), np.sin(steps)
+        before = (state.position - self.mean) / self.scale
+        momentum = momentum + steps / 2 * (self.scale * state.gradient + before)
         after, momentum = cos * before + sin * momentum, cos * momentum - sin * before
         state = self.posterior.at(state.position + self.scale * (after - before))
-        return state, momentum + step / 2 * (self.scale * state.gradient + after)
+        return state, momentum + steps / 2 * (self.scale * state.gradient + after)

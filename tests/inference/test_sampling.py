@@ -87,3 +87,15 @@ def test_a_restart_takes_smaller_steps_even_if_its_warm_up_meets_no_trouble(samp
         for restarts in (0, 1)
     )
     assert second < 0.7 * first
+
+
+def test_long_paths_follow_a_ridge_that_ties_a_jumping_coordinate_to_another():
+    precision = np.linalg.inv([[1, 0.98], [0.98, 1]])
+    sampler = hmc(2, lambda x: (-0.5 * x @ precision @ x, -precision @ x))
+    short, long = (
+        sampler.chain()(Round(100, 4000, Effort(0.8, long_paths=flag), False), 1)["values"]
+        for flag in (False, True)
+    )
+    assert np.corrcoef(short[1:, 0], short[:-1, 0])[0, 1] > 0.9
+    assert np.corrcoef(long[1:, 0], long[:-1, 0])[0, 1] < 0.7
+    np.testing.assert_allclose(np.cov(long.T), [[1, 0.98], [0.98, 1]], atol=0.12)

@@ -80,7 +80,8 @@ class Profiles:
         information = anchors.total(covariance[:, T])
         centre = regression.parameters(self.unknowns)[0]
         centre[:, T] += mean[anchors.of_cell]
-        per_power = np.nan_to_num(covariance / (POWERS * centre ** (POWERS - 1)))
+        by_power = POWERS * centre ** (POWERS - 1)
+        per_power = covariance / np.where(by_power == 0, np.inf, by_power)
         shares = per_power / information[anchors.of_cell, None]
 
         def stand_in(drawn: Array, unknowns: Array) -> tuple[float, Array]:
