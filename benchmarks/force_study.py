@@ -105,7 +105,9 @@ def pipeline(out, participants, trials, seed):
         command("simulate", "recordings", out / "parameters.csv", *options)
     (study / "weindel.toml").write_bytes((shipped("pipelines") / "weindel.toml").read_bytes())
     shutil.rmtree(study / "results", ignore_errors=True)
-    yardstick = min(fit(SHARED / "examples/published-ddm.toml", out / "published") for _ in "12")
+    yardstick = min(
+        fit(SHARED / "examples/published-ddm.toml", out / "published") for _ in range(2)
+    )
     seconds, memory = command("run", study / "weindel.toml")
     infos = [pd.read_json(path, typ="series") for path in study.glob("results/fits/*/fit.json")]
     fits = pd.DataFrame(infos).sort_values(["analysis", "outcome", "variant"])

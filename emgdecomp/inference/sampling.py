@@ -92,12 +92,15 @@ def sample(
     stricter = [rate for rate in STRICTER_TARGETS if rate > settings.target_accept]
     effort = Effort(settings.target_accept)
     kept: Draws = {}
-    tune = 0
     while True:
-        if not kept:
-            draws = min(settings.draws, settings.max_draws)
-        if tune or not kept:
-            tune, chains = settings.tune, [sampler.chain() for _ in range(settings.chains)]
+        total = kept["values"].shape[1] if kept else 0
+        if kept and sampler.continues:
+            tune, draws = 0, total // 4
+        else:
+            # A warm-up is worth its cost only before many draws.
+            tune, draws = settings.tune, max(settings.draws, total // 2)
+            chains = [sampler.chain() for _ in range(settings.chains)]
+        draws = min(draws, settings.max_draws - total)
         seeds = rng.integers(1, 2**31, settings.chains).tolist()
         new = _run(Round(tune, draws, effort, bool(stricter)), chains, seeds, threads, label)
         if not new:
@@ -107,15 +110,11 @@ def sample(
             continue
         kept = {name: np.hstack([kept[name], x]) if kept else x for name, x in new.items()}
         info = convergence(population(kept["values"]), kept["diverging"].sum())
-        total = kept["values"].shape[1]
+        total += draws
         if info["converged"] or info["divergences"] or total >= settings.max_draws:
             break
         if info["min_ess_bulk"] < 0.1 * settings.chains * total:
             effort = replace(effort, long_paths=True)
-        # A warm-up is worth its cost only before many draws.
-        tune = 0 if sampler.continues else settings.tune
-        draws = max(settings.draws, total // 2) if tune else total // 4
-        draws = min(draws, settings.max_draws - total)
     values = kept.pop("values")
     statistics = xr.Dataset({name: (("chain", "draw"), x) for name, x in kept.items()})
     info |= {"sampler": sampler.name, "target_accept": effort.target_accept}

@@ -141,6 +141,7 @@ def _measure(average: Average, transport: Transport) -> Transport:
     # Without their priors the matrices must stay positive, however large a spread becomes.
     shared_precision, own_precision = h.precisions(factors.spreads)
     own = _at_least(own - _diagonal(own_precision), WEAKEST_DATA * own_precision)
+    # Jumps are judged one by one, so no noise may tie two of them. The diagonal takes it up.
     stray = own * (h.jumping[..., None] & h.jumping[..., None, :])
     own += _diagonal(np.abs(stray).sum(-1)) - stray
     response = np.linalg.solve(own, cross)

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 from emgdecomp.inference.ddm.anchors import Anchors, find_anchors
 from emgdecomp.inference.ddm.approximation import Average, find_mass, find_peak
 from emgdecomp.inference.ddm.edges import Edges
-from emgdecomp.inference.ddm.jumps import JumpingPosterior
+from emgdecomp.inference.ddm.jumps import JumpingPosterior, scan_at
 from emgdecomp.inference.ddm.layout import Layout
 from emgdecomp.inference.ddm.likelihood import Likelihood
 from emgdecomp.inference.ddm.pymc_model import posterior_density
@@ -63,15 +63,13 @@ def _with_jumps(edges: Edges, trials: pd.DataFrame, outcome: str) -> HmcWithJump
     layout, anchors = edges.layout, edges.anchors.positions
     prior = posterior_density(layout, lambda unknowns: (0.0, np.zeros(len(unknowns))))
     hierarchy, start = describe_hierarchy(layout, trials, outcome, anchors)
-    origin = np.zeros(layout.size)
 
     def posterior(likelihood: LogDensity, unknowns: Array) -> tuple[float, Array]:
         (first, by_first), (second, by_second) = prior(unknowns), likelihood(unknowns)
         return first + second, by_first + by_second
 
     def average_around(transport: Transport) -> Average:
-        scales = transport.own_scales(transport.factorise(origin), anchors)
-        profiles = edges.scan(transport.locate(origin)[1], scales)
+        profiles, _ = scan_at(edges, transport, np.zeros(layout.size))
         rng = np.random.default_rng(0)  # or the search would chase its own noise
         stand_ins = profiles.stand_ins(STAND_INS, rng)
         return Average.over_effects([partial(posterior, x) for x in stand_ins], hierarchy, rng)

@@ -1,4 +1,4 @@
-"""The posterior of each participant's level of `t`, where it rests on few trials.
+"""The posterior of each participant's level of `t`, in a model with contaminants.
 
 It ends in an edge at the fastest trial, and has another peak beyond each trial that might be a
 contaminant. No quadratic describes that and no gradient leads across it, so it is read off a grid.
@@ -83,10 +83,11 @@ class Profiles:
         by_power = POWERS * centre ** (POWERS - 1)
         per_power = covariance / np.where(by_power == 0, np.inf, by_power)
         shares = per_power / information[anchors.of_cell, None]
+        at_centre = centre**POWERS
 
         def stand_in(drawn: Array, unknowns: Array) -> tuple[float, Array]:
             parameters, slopes = regression.parameters(unknowns)
-            beyond = anchors.total(np.vecdot(shares, parameters**POWERS - centre**POWERS))
+            beyond = anchors.total(np.vecdot(shares, parameters**POWERS - at_centre))
             parameters[:, T] += (drawn - mean - beyond)[anchors.of_cell]
             by_cell = self.edges.likelihood.by_cell(parameters)
             by_beyond = slope - information * beyond - anchors.total(by_cell[:, T])

@@ -5,12 +5,18 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from emgdecomp.inference.ddm.edges import Edges, Proposal
+from emgdecomp.inference.ddm.edges import Edges, Profiles, Proposal
 from emgdecomp.inference.ddm.regression import Array
 from emgdecomp.inference.ddm.transport import Factors, Transport
 from emgdecomp.inference.hmc import State
 from emgdecomp.inference.pymc_target import LogDensity
 from emgdecomp.inference.warp import Warp
+
+
+def scan_at(edges: Edges, transport: Transport, coordinates: Array) -> tuple[Profiles, Array]:
+    """The anchors' profiles there, and how far each anchor moves with its coordinate."""
+    scales = transport.own_scales(transport.factorise(coordinates), edges.anchors.positions)
+    return edges.scan(transport.locate(coordinates)[1], scales), scales
 
 
 class JumpingPosterior:
@@ -21,9 +27,7 @@ class JumpingPosterior:
         h = transport.hierarchy
         self._coordinates = h.coordinate[edges.anchors.positions]
         self.jumping: NDArray[np.bool_] = np.isin(np.arange(h.size), self._coordinates)
-        centre = warp.apply(np.zeros(h.size))
-        scales = transport.own_scales(transport.factorise(centre), edges.anchors.positions)
-        profiles = edges.scan(transport.locate(centre)[1], scales)
+        profiles, scales = scan_at(edges, transport, warp.apply(np.zeros(h.size)))
         self._proposal, self._units = Proposal(profiles), profiles.units / scales
 
     def at(self, position: Array) -> State:
