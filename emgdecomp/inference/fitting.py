@@ -18,6 +18,7 @@ from emgdecomp.inference.design import formula_columns
 from emgdecomp.inference.model import KINDS
 from emgdecomp.inference.result import Fit
 from emgdecomp.inference.settings import Model
+from emgdecomp.inference.verdict import verdict
 from emgdecomp.progress import notice
 from emgdecomp.tables import find_column, is_missing
 from emgdecomp.trials.table import kept_trials, with_previous
@@ -82,7 +83,7 @@ def fit(
         notice("There is one participant, so the formulas' participant terms are dropped.")
     backend = import_module(f"{KINDS[model.kind][0]}.backend")
     result: Fit = backend.fit(kept, model, outcome, seed, compute or Compute())
-    result.info |= {
+    result.info |= verdict(result) | {
         "kind": model.kind,
         "outcome": result.outcome,
         "n_trials": len(result.trials),

@@ -42,6 +42,11 @@ class Fit:
     def converged(self) -> bool:
         return bool(self.info["converged"])
 
+    @property
+    def reliable(self) -> bool:
+        """Whether the estimates may be reported. If not, `info["cautions"]` says why."""
+        return bool(self.info["reliable"])
+
     @cached_property
     def designs(self) -> dict[str, Design]:
         return build_designs(self.model.free_formulas(), self.model.coding, self.trials)

@@ -56,6 +56,8 @@ def read_fit(folder: Path) -> Fit:
         ) from None
     if info.pop("version") > VERSION:
         raise InputError(f"{path} was written by a newer emgdecomp. Upgrade to read it.")
+    info.setdefault("cautions", info["problems"])
+    info.setdefault("reliable", info["converged"] and not info["cautions"])
     stored = [name for name in data.children if name.startswith(TABLE_PREFIX)]
     extra = {name.removeprefix(TABLE_PREFIX): _decode(data[name].to_dataset()) for name in stored}
     trials = _decode(data[TRIALS].to_dataset())
