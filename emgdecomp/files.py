@@ -1,16 +1,21 @@
-"""Reading text, writing files whole or not at all, and finding the files that we ship."""
+"""Reading text, writing files whole or not at all, locks, and the files that we ship."""
 
+import errno
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import filelock
 from bs4 import UnicodeDammit
 
 from emgdecomp.errors import InputError
 
 ENCODINGS = ["utf-8", "windows-1252"]
 MAX_TEXT_BYTES = 500_000_000
+LEASE_SECONDS = 30.0
+# What network file systems answer to a call that they do not offer.
+NOT_OFFERED = {errno.EINVAL, errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP}
 
 
 def read_bytes(path: Path) -> bytes:
@@ -43,6 +48,55 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def sync_folder(folder: Path) -> None:
+    """Put the names of a folder's files on disk, so that a new file survives a power cut.
+
+    Windows and many network shares refuse this, each with an error of its own. The files are
+    written all the same, so a refusal is no failure.
+    """
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@contextmanager
+def locked(
+    path: Path, *, seconds: float = -1, on_wait: Callable[[], None] = lambda: None
+) -> Iterator[None]:
+    """Keep out other threads, processes and computers that lock the same path.
+
+    This calls `on_wait` if it has to wait, and raises `filelock.Timeout` after `seconds`, if they
+    are given. All who lock one path must give the same `seconds`.
+
+    Two locks are held. The system's own is never taken from a process that is only suspended, but
+    some shares do not offer it, or not to every computer. A lease works wherever files can be
+    made, and lapses when its holder has died: at once on the same computer, and within
+    `LEASE_SECONDS` on another.
+    """
+    # Whoever may write in the folder must be able to take the lock, whatever their login.
+    system = filelock.FileLock(path, mode=0o666, fallback_to_soft=False)
+    lapse = LEASE_SECONDS if seconds < 0 else min(LEASE_SECONDS, seconds / 2)
+    lease = filelock.SoftFileLease(f"{path}.lease", mode=0o644, lease_duration=lapse)
+
+    def acquire(lock: filelock.BaseFileLock) -> filelock.AcquireReturnProxy:
+        with suppress(filelock.Timeout):
+            return lock.acquire(blocking=False)
+        on_wait()
+        return lock.acquire(timeout=seconds)
+
+    with ExitStack() as held:
+        try:
+            held.enter_context(acquire(system))
+        except OSError as error:
+            if error.errno not in NOT_OFFERED:
+                raise
+        held.enter_context(acquire(lease))
+        yield
 
 
 def shipped(folder: str) -> Path:
