@@ -66,7 +66,8 @@ def effect_densities(
     """Of a factor's last level against its first, from one parameter's `effect_draws`."""
     own = labels[labels.effect == factor]
     if own.empty:
-        return pd.DataFrame(columns=["factor", "within", "comparison", "value", "density"])
+        empty = pd.DataFrame(columns=["factor", "within", "comparison", "value", "density"])
+        return empty.astype({"value": float, "density": float})
     own = own[own.comparison == own.comparison.iloc[-1]]
     split = own[own.within.str.startswith(f"{moderator}=")]
     curves = {

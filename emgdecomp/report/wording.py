@@ -72,7 +72,7 @@ def listed(items: Iterable[str], most: int = 8) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def condition(levels: Iterable[tuple[str, str]]) -> str:
