@@ -10,11 +10,12 @@ import pandas as pd
 
 from emgdecomp.errors import InputError, suggest
 from emgdecomp.onsets.corrections import Corrections, Reviewed
-from emgdecomp.pipeline.participants import Marks, Sources, mark_participant
-from emgdecomp.pipeline.sources import companions, participant_rows
+from emgdecomp.pipeline.participants import Marks, mark_participant
+from emgdecomp.pipeline.sources import participant_rows, with_companions
 from emgdecomp.pipeline.study import LEADING_COLUMNS, RESERVED, TRAILING_COLUMNS, Study, load_study
 from emgdecomp.progress import notice
 from emgdecomp.recordings.marker_files import SUFFIXES, MarkerFormat, write_markers
+from emgdecomp.recordings.patterns import Part
 from emgdecomp.trials.decompose import split_times
 from emgdecomp.trials.exclusions import count_reasons, exclude
 from emgdecomp.trials.guesses import Guesses
@@ -31,9 +32,11 @@ def decompose(
     """The trial table of an MNE Raw or a file, or of a list of them as one participant's runs."""
     study = load_study(study)
     runs = recordings if isinstance(recordings, list | tuple) else [recordings]
-    runs = tuple(Path(run) if isinstance(run, str) else run for run in runs)
-    swapped = participant in study.recordings.swapped
-    sources = Sources(runs, *companions(study, [participant])[participant], swapped=swapped)
+    files = {
+        Part("", str(number)): Path(run) if isinstance(run, str) else run
+        for number, run in enumerate(runs)
+    }
+    sources = with_companions(study, {participant: files})[participant]
     return trial_table(study, participant, mark_participant(study, participant, sources))
 
 
@@ -143,10 +146,11 @@ def _trials(
 
 
 def _conditions(study: Study, trials: pd.DataFrame) -> list[str]:
-    """The factors of the codes, and those of the logs that the study file names."""
+    """The factors of the codes, those of the logs that the study file names, and the session."""
     guesses = study.exclusions.fast_guesses
     named = [*(study.recordings.log_columns or ()), *(guesses.by if guesses else ())]
     named = [name for name in named if name not in TRAILING_COLUMNS]
+    named += ["session"] * ("session" in trials and trials["session"].nunique() > 1)
     few = [name for name in named if trials[name].nunique() <= _MOST_LEVELS]
     return list(dict.fromkeys([*study.stimuli.factors, *few]))
 

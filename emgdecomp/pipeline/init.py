@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
+from string import digits
 
 from emgdecomp.errors import InputError
 from emgdecomp.files import replacing
@@ -17,7 +18,8 @@ from emgdecomp.recordings.survey import Survey, survey
 from emgdecomp.trials.table import natural_order
 
 _SUFFIXES = (".bdf", ".edf", ".vhdr", ".fif", ".set", ".cnt", ".gdf")
-_RUN_WORD = re.compile(r"(?i)(run|block|bloc|part|ses|session)[-_ ]?$")
+_RUN_WORD = re.compile(r"(?i)(run|block|bloc|part)[-_ ]?$")
+_SESSION_WORD = re.compile(r"(?i)(?<![a-z])(ses|sess|session|day|visit)[-_ ]?$")
 _MOST_SURVEYED = 3
 
 
@@ -41,9 +43,7 @@ def init_study(recordings: Sequence[Path], out: Path) -> Path:
         *_responses(found),
         *_stimuli(found),
         "[exclusions]",
-        "max_rt = 1.5",
-        "multiple_bursts = true",
-        *_fast_guesses(found),
+        *_exclusions(found),
         '# participants = { NAME = "why" }',
         '# trials = [{ numbers = "1-20", reason = "practice" }]',
         "",
@@ -62,7 +62,7 @@ def _locate(given: list[Path], folder: Path) -> tuple[list[Path], list[str]]:
         found = bids.recordings(given[0], tasks[0])
         lines = [f"files = {_quoted(_relative(given[0], folder))}", f"task = {_quoted(tasks[0])}"]
         lines[1] += f"  # CHECK: there are {', '.join(tasks)}" if len(tasks) > 1 else ""
-        return sorted(path for paths in found.values() for path in paths), lines
+        return sorted(path for own in found.values() for path in own.values()), lines
     paths = []
     for path in given:
         if path.is_dir():
@@ -84,7 +84,7 @@ def _locate(given: list[Path], folder: Path) -> tuple[list[Path], list[str]]:
 
 
 def _pattern(paths: list[str]) -> tuple[str, str]:
-    """The words that differ between the paths are the participant, then the run."""
+    """The words that differ between the paths are the participant, the session and the run."""
     words = [re.split(r"([/_. -])", path) for path in paths]
     columns = list(zip(*words, strict=False))
     varying = [at for at, column in enumerate(columns) if len(set(column)) > 1]
@@ -93,24 +93,29 @@ def _pattern(paths: list[str]) -> tuple[str, str]:
         folder, slash, name = paths[0].rpartition("/")
         stems = [Path(path).stem for path in paths]
         return f"{folder}{slash}{{participant}}{Path(name).suffix}", _some(stems)
-    runs = [
-        at
-        for at in varying
-        if _RUN_WORD.search("".join(template[:at]) + template[at].rstrip("0123456789"))
+    runs, sessions = (
+        [at for at in varying if word.search("".join(template[:at]) + template[at].rstrip(digits))]
+        for word in (_RUN_WORD, _SESSION_WORD)
+    )
+    sessions = sessions or [
+        at for at in varying if at not in runs and _SESSION_WORD.search("".join(template[:at]))
     ]
-    others = [at for at in varying if at not in runs]
+    others = [at for at in varying if at not in runs + sessions]
     if not others:
         # One participant: the file's first word names them.
         others = [len(template) - template[::-1].index("/") if "/" in template else 0]
     who = columns[others[0]]
     for at in others:
         template[at] = "{participant}" if columns[at] == who else "*"
-    if len(set(who)) < len(who):
+    for at in sessions:
+        template[at] = "{session}" if columns[at] == columns[sessions[0]] else "*"
+    if len(set(zip(who, *(columns[at] for at in sessions), strict=True))) < len(who):
         runs = runs or [at for at in others if template[at] == "*"]
     for at in runs:
         template[at] = "*"
     if runs:
-        template[runs[0] : runs[-1] + 1] = ["{run}"]
+        joined = not any("{" in word for word in template[runs[0] : runs[-1]])
+        template[runs[0] if joined else runs[-1] : runs[-1] + 1] = ["{run}"]
     return "".join(template), _some(list(dict.fromkeys(who)))
 
 
@@ -160,15 +165,23 @@ def _commoner(left: int, right: int) -> str:
     return "?"
 
 
-def _fast_guesses(found: Survey) -> list[str]:
+def _exclusions(found: Survey) -> list[str]:
+    by = '["block"]' if found.blocks else "[]"
+    paper = [
+        "# The three rules of Weindel et al. To follow them, use these lines instead:",
+        "# max_rt = 1.5",
+        "# multiple_bursts = true",
+        f'# fast_guesses = {{ on = "pmt", by = {by}, weight = 0.01, threshold = 0.55 }}',
+    ]
     if not found.blocks:
-        return ['fast_guesses = { on = "pmt", by = [] }  # name any blocked factor in `by`']
+        return ["fast_guesses = { by = [] }  # name any blocked factor in `by`", *paper]
     ordered = sorted(found.stimuli, key=found.blocks.__getitem__)
     sets = [_some(list(codes)) for _, codes in groupby(ordered, found.blocks.__getitem__)]
     return [
         f"# CHECK: these codes come in separate blocks: {_comment(' | '.join(sets))}.",
         "# Rename `block` and its levels, here and above, after what differs between them.",
-        'fast_guesses = { on = "pmt", by = ["block"] }',
+        f"fast_guesses = {{ by = {by} }}",
+        *paper,
     ]
 
 

@@ -145,6 +145,7 @@ def _compute(study: Study, cache: Path, item: tuple[str, Sources]) -> tuple[Inpu
 def _inputs(study: Study, sources: Sources, cache: Path) -> Inputs:
     inputs = {f"[{table}]": digest(getattr(study, table)) for table in SETTINGS}
     inputs["emgdecomp"] = code_digest("recordings", "onsets", "trials", "pipeline")
+    inputs["the sessions"] = digest(sources.sessions)
     for path in sources.paths:
         inputs[path.name] = inputs.get(path.name, "") + file_digest(path, cache)
     return inputs

@@ -75,7 +75,7 @@ def mark_participant(study: Study, participant: str, sources: Sources) -> Marks:
     for recording in recordings:
         _tell(recording.name, recording.notes)
     _tell(", ".join(names), check_codes([run.triggers for run in runs], book, ", ".join(names)))
-    trials = _one_sequence(study, [run.trials for run in runs], sources.logs)
+    trials = _one_sequence(study, [run.trials for run in runs], sources)
 
     marked = []
     seen: dict[str, int] = {}
@@ -151,15 +151,17 @@ def _check_complete(study: Study, participant: str, sources: Sources) -> None:
         )
 
 
-def _one_sequence(study: Study, runs: list[pd.DataFrame], logs: tuple[Path, ...]) -> pd.DataFrame:
-    """The runs' trials, numbered through, with the factors of their codes and logs."""
+def _one_sequence(study: Study, runs: list[pd.DataFrame], sources: Sources) -> pd.DataFrame:
+    """The runs' trials, numbered through, with their session and the factors of codes and logs."""
     trials = pd.concat([run.assign(run=n) for n, run in enumerate(runs, 1)], ignore_index=True)
     trials.insert(0, "trial", np.arange(1, len(trials) + 1))
+    if sources.sessions:
+        trials["session"] = trials["run"].map(dict(enumerate(sources.sessions, 1))).astype("str")
     levels = pd.DataFrame(
         list(study.stimuli.codes.values()), list(study.stimuli.codes), dtype="str"
     )
     trials = trials.join(levels, on="code")
-    if not logs:
+    if not (logs := sources.logs):
         return trials
     trials, notes = join_logs(trials, logs, study.recordings, study.stimuli, RESERVED)
     for note in notes:

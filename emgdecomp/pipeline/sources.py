@@ -9,8 +9,8 @@ from emgdecomp.errors import InputError, suggest
 from emgdecomp.pipeline.study import RESERVED, Study
 from emgdecomp.progress import notice
 from emgdecomp.recordings import bids
-from emgdecomp.recordings.formats import parts
-from emgdecomp.recordings.patterns import matches
+from emgdecomp.recordings.formats import open_recording, parts
+from emgdecomp.recordings.patterns import Part, matches
 from emgdecomp.tables import is_missing, read_rows, refuse_rows, require_column
 from emgdecomp.trials.levels import one_spelling
 from emgdecomp.trials.table import PARTICIPANT, natural_order
@@ -26,6 +26,8 @@ class Sources:
     logs: tuple[Path, ...] = ()
     swapped: bool = False
     """Whether each hand's electrodes were plugged into the other's channels."""
+    sessions: tuple[str, ...] = ()
+    """The session of each run, if the files have any."""
 
     @property
     def paths(self) -> list[Path]:
@@ -56,22 +58,50 @@ def find_participants(study: Study) -> dict[str, Sources]:
             )
     if study.participants.table:
         participant_rows(study, [name for name in names if name not in excluded.participants])
-    return {
-        name: Sources(files.get(name, ()), *own, swapped=name in settings.swapped)
-        for name, own in companions(study, names).items()
-    }
+    return with_companions(study, {name: files.get(name, {}) for name in names})
 
 
-def companions(
-    study: Study, names: list[str]
-) -> dict[str, tuple[tuple[Path, ...], tuple[Path, ...]]]:
-    """Each participant's marker files and logs."""
+def with_companions(study: Study, recordings: dict[str, dict[Part, Any]]) -> dict[str, Sources]:
+    """Each participant's recordings, with their marker files and logs."""
     markers, logs = (
         _in_order(study, pattern, key) if pattern else {}
         for key, pattern in (("markers", study.recordings.markers), ("logs", study.recordings.logs))
     )
-    known = set(names)
-    return {name: (_own(markers, name, known), _own(logs, name, known)) for name in names}
+    names = set(recordings)
+    parts_of_all = [part for own in (*recordings.values(), *markers.values()) for part in own]
+    has_sessions = any(part.session for part in parts_of_all)
+    if has_sessions and "session" in map(str.lower, _named_factors(study)):
+        raise InputError(
+            "The files' names give the column 'session', and a factor of the study has that name "
+            "too. Rename the factor, or leave it out."
+        )
+    everyone = {}
+    for name, own in recordings.items():
+        own_markers = _own(markers, name, names)
+        everyone[name] = Sources(
+            recordings=tuple(own.values()),
+            markers=tuple(own_markers.values()),
+            logs=tuple(_own(logs, name, names).values()),
+            swapped=name in study.recordings.swapped,
+            sessions=_sessions(name, own, own_markers) if has_sessions else (),
+        )
+    return everyone
+
+
+def _named_factors(study: Study) -> list[str]:
+    table = study.participants.table
+    between = map(str, read_rows(table, expect=PARTICIPANT).columns) if table else ()
+    return [*study.stimuli.factors, *(study.recordings.log_columns or ()), *between]
+
+
+def _sessions(name: str, recordings: dict[Part, Any], markers: dict[Part, Path]) -> tuple[str, ...]:
+    recorded, marked = (tuple(part.session for part in own) for own in (recordings, markers))
+    if any(recorded) and any(marked) and len(recorded) == len(marked) and recorded != marked:
+        raise InputError(
+            f"{name} has recordings of the sessions {', '.join(recorded)}, but marker files of "
+            f"{', '.join(marked)}. Name each marker file after its recording's session."
+        )
+    return marked if any(marked) and not any(recorded) else recorded or marked
 
 
 def participant_rows(study: Study, participants: list[str]) -> dict[str, dict[str, str]]:
@@ -103,16 +133,19 @@ def participant_rows(study: Study, participants: list[str]) -> dict[str, dict[st
     return rows
 
 
-def _recordings(study: Study, files: str) -> dict[str, tuple[Path, ...]]:
+def _recordings(study: Study, files: str) -> dict[str, dict[Part, Path]]:
     root = study.folder / Path(files).expanduser()
     if not root.is_dir():
         found = _in_order(study, files, "files")
-        _tell_of_strays({path for paths in found.values() for path in paths})
+        _tell_of_strays({path for own in found.values() for path in own.values()})
         return found
-    return {
-        name: tuple(sorted(paths, key=lambda path: natural_order(path.name)))
-        for name, paths in bids.recordings(root, study.recordings.task).items()
-    }
+    wanted = {name.casefold() for pair in study.channels.values() for name in pair}
+
+    def has_emg(path: Path) -> bool:
+        return wanted <= {name.casefold() for name in open_recording(path).channels}
+
+    settings = study.recordings
+    return _sorted(bids.recordings(root, settings.task, settings.device, has_emg))
 
 
 def _tell_of_strays(used: set[Path]) -> None:
@@ -124,16 +157,20 @@ def _tell_of_strays(used: set[Path]) -> None:
         notice(f"'recordings.files' does not match {', '.join(strays[:5])}{more}.")
 
 
-def _in_order(study: Study, pattern: str, key: str) -> dict[str, tuple[Path, ...]]:
+def _in_order(study: Study, pattern: str, key: str) -> dict[str, dict[Part, Path]]:
+    return _sorted(matches(study.folder, pattern, f"recordings.{key}"))
+
+
+def _sorted(found: dict[str, dict[Part, Path]]) -> dict[str, dict[Part, Path]]:
     return {
-        name: tuple(runs[run] for run in sorted(runs, key=natural_order))
-        for name, runs in matches(study.folder, pattern, f"recordings.{key}").items()
+        name: {part: own[part] for part in sorted(own, key=lambda p: [*map(natural_order, p)])}
+        for name, own in found.items()
     }
 
 
-def _own(found: dict[str, tuple[Path, ...]], name: str, names: set[str]) -> tuple[Path, ...]:
+def _own(found: dict[str, dict[Part, Path]], name: str, names: set[str]) -> dict[Part, Path]:
     alike = [other for other in found if other not in names and _bare(other) == _bare(name)]
-    return found.get(name) or (found[alike[0]] if len(alike) == 1 else ())
+    return found.get(name) or (found[alike[0]] if len(alike) == 1 else {})
 
 
 def _bare(name: str) -> str:

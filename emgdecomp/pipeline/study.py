@@ -243,7 +243,7 @@ def _check_exclusions(study: Study, source: str) -> None:
     """Catch a misspelled factor or level before any recording is read."""
     guesses, factors = study.exclusions.fast_guesses, study.stimuli.factors
     if guesses and not study.recordings.logs and not study.participants.table:
-        for name in set(guesses.by) - {*factors, "stimulus", "response", "run"}:
+        for name in set(guesses.by) - {*factors, "stimulus", "response", "run", "session"}:
             raise InputError(
                 f"{source}, exclusions.fast_guesses.by: '{name}' is no factor. "
                 + suggest(name, factors)

@@ -23,7 +23,7 @@ def parts(path: Path) -> list[Path]:
     """The file, and every other that reading it depends on."""
     if path.is_dir():
         return sorted(part for part in path.rglob("*") if part.is_file())
-    beside = [bids.events_file(path)]
+    beside = [bids.sidecar(path, "events"), bids.sidecar(path, "channels")]
     match path.suffix.lower():
         case ".vhdr":
             names = re.findall(r"^(?:Data|Marker)File=(.+?)\s*$", read_text(path), re.MULTILINE)

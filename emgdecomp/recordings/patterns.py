@@ -1,26 +1,34 @@
-"""Files that match a pattern with `{participant}` and `{run}`."""
+"""Files that match a pattern with `{participant}`, `{session}` and `{run}`."""
 
 import glob
 import os
 import re
 from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 from unicodedata import normalize
 
 from emgdecomp.errors import InputError
 
 _PLACEHOLDER = re.compile(r"(\{[^{}]*\}|\*)")
-_GROUPS = {"{participant}": "participant", "{run}": "run"}
+_GROUPS = {"{participant}": "participant", "{session}": "session", "{run}": "run"}
 
 
-def matches(folder: Path, pattern: str, key: str) -> dict[str, dict[str, Path]]:
-    """Each participant's files by run; the run is "" where the pattern has none."""
+class Part(NamedTuple):
+    """Which of a participant's files one is. Either is "" where the files do not say."""
+
+    session: str
+    run: str
+
+
+def matches(folder: Path, pattern: str, key: str) -> dict[str, dict[Part, Path]]:
+    """Each participant's files."""
     pieces = _PLACEHOLDER.split(pattern.replace("\\", "/"))
     for placeholder in pieces[1::2]:
         if placeholder not in (*_GROUPS, "*"):
             raise InputError(
-                f"'{key}' has the unknown placeholder {placeholder}. Use {{participant}}, {{run}} "
-                "or *."
+                f"'{key}' has the unknown placeholder {placeholder}. Use {{participant}}, "
+                "{session}, {run} or *."
             )
     fixed, _, pieces[0] = pieces[0].rpartition("/")
     base = Path(os.path.normpath(folder / Path(fixed + _).expanduser()))
@@ -31,7 +39,7 @@ def matches(folder: Path, pattern: str, key: str) -> dict[str, dict[str, Path]]:
         )
     wildcard = "".join("*" if i % 2 else glob.escape(piece) for i, piece in enumerate(pieces))
     expression = re.compile(_expression(pieces), re.IGNORECASE)
-    found: dict[str, dict[str, Path]] = defaultdict(dict)
+    found: dict[str, dict[Part, Path]] = defaultdict(dict)
     for path in sorted(base.glob(re.sub(r"\*+", "*", wildcard), case_sensitive=False)):
         relative = path.relative_to(base)
         match = expression.fullmatch(relative.as_posix())
@@ -39,13 +47,15 @@ def matches(folder: Path, pattern: str, key: str) -> dict[str, dict[str, Path]]:
         if not match or any(part.startswith((".", "~$")) for part in relative.parts):
             continue
         # macOS stores an accent apart from its letter, unlike any table or study file.
-        participant, run = normalize("NFC", match["participant"]), match.groupdict().get("run", "")
-        if twin := found[participant].get(run):
+        names = {group: normalize("NFC", text) for group, text in match.groupdict().items()}
+        participant = names["participant"]
+        part = Part(names.get("session", ""), names.get("run", ""))
+        if twin := found[participant].get(part):
             raise InputError(
-                f"'{key}' matches both {twin} and {path} for {participant}. If they are runs, put "
-                "{run} in the pattern; otherwise make it match only one."
+                f"'{key}' matches both {twin} and {path} for {participant}. If they are runs or "
+                "sessions, put {run} or {session} in the pattern; otherwise make it match only one."
             )
-        found[participant][run] = path
+        found[participant][part] = path
     if not found:
         raise InputError(
             f"No file matches {base / ''.join(pieces)}. Correct '{key}' in the study file; "

@@ -27,9 +27,11 @@ class RecordingSettings(Settings):
     """Where the input is. Paths are relative to the study file."""
 
     files: str | None = None
-    """Pattern with `{participant}` and optionally `{run}` and `*`, or a BIDS root."""
+    """Pattern with `{participant}` and optionally `{session}`, `{run}` and `*`; or a BIDS root."""
     task: str | None = None
     """The BIDS task to read, where the data set has several."""
+    device: str | None = None
+    """The BIDS `recording-` label to read, where several devices have the EMG channels."""
     triggers: str | None = None
     """The trigger channel. By default it is found by its name or type, or annotations are used."""
     swapped: Levels = ()

@@ -63,7 +63,7 @@ def read_triggers(
             stretches += flagged
             recording.notes += notes
     if not channel or not sources:
-        sources += [annotations, *bids.event_sources(Path(recording.name))]
+        sources += [annotations, *bids.events(Path(recording.name))]
     coded = [with_codes(source, book, recording.name) for source in sources]
 
     def fit(triggers: pd.DataFrame) -> tuple[int, int]:

@@ -157,6 +157,7 @@ def test_init_recovers_the_real_study(shared, tmp_path):
         (["P01/P01-a", "P01/P01-b", "P02/P02-a"], {"P01": 2, "P02": 1}),
         (["ann_2024-01-05", "bob_2024-02-11"], {"ann": 1, "bob": 1}),
         (["S1_block1", "S1_block2"], {"S1": 2}),
+        (["S1_ses1_run1", "S1_ses1_run2", "S1_ses2_run1", "S2_ses1_run1"], {"S1": 3, "S2": 1}),
     ],
 )
 def test_init_finds_participants_and_runs(session, tmp_path, names, expected):
@@ -175,4 +176,5 @@ def test_init_proposes_blocked_factors_and_leaves_unclear_answers_open(tmp_path)
     assert '11 = { stimulus = "left", block = "A" }' in text
     assert '22 = { stimulus = "right", block = "B" }' in text
     assert '13 = { stimulus = "?", block = "A" }' in text
-    assert 'by = ["block"]' in text
+    assert tomllib.loads(text)["exclusions"] == {"fast_guesses": {"by": ["block"]}}
+    assert "# max_rt = 1.5" in text
