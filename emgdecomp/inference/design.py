@@ -1,79 +1,25 @@
-"""Formulas and trials to design matrices, checked without compiling anything."""
+"""Formulas and trials to designs, checked without compiling anything."""
 
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulae.environment import Environment
-from formulae.matrices import DesignMatrices
-from formulae.terms import Model as Terms
 from numpy.typing import NDArray
 
 from emgdecomp.errors import InputError
-from emgdecomp.inference.formula import AS_LEVELS, Formula, columns_of, parse_formula
+from emgdecomp.inference.coefficients import coefficients_of
+from emgdecomp.inference.formula import Formula, Term, parse_formula, takes_levels
+from emgdecomp.inference.matrix import Matrix, levels_of
 from emgdecomp.inference.predictors import Predictor, as_text, read_predictor
 
-MAX_COLUMNS = 500
+CORRELATED = ("mean",)
+"""The parameters whose effects within one bracket are correlated: that of the mixed models."""
 # Result tables give each factor a column, beside these.
 RESERVED = (
     *("parameter", "mean", "sd", "hdi_low", "hdi_high", "ess_bulk", "r_hat", "converged"),
-    *("interval", "source", "quantile", "n", "proportion", "time", "density"),
+    *("reliable", "interval", "source", "quantile", "n", "proportion", "time", "density"),
 )
-
-
-class Matrix:
-    """The columns that some terms span, for the fitted trials or for new rows."""
-
-    def __init__(
-        self, terms: list[Any], predictors: Mapping[str, Predictor], trials: pd.DataFrame
-    ) -> None:
-        used = set().union(*map(columns_of, terms))
-        self.predictors = {name: p for name, p in predictors.items() if name in used}
-        self.interactions: list[set[str]] = [columns_of(term) for term in terms]
-        """The table's columns in each term."""
-        self.categorical = {
-            name for name, p in self.predictors.items() if p.mean is None and not p.numbers
-        } | _taken_as_levels(terms)
-        self._refuse_too_wide()
-        functions = Environment([{"log": np.log, "sqrt": np.sqrt}])
-        with np.errstate(all="ignore"):
-            evaluated = DesignMatrices(Terms(*deepcopy(terms)), self._inputs(trials), functions)
-        self._common = evaluated.common
-        everything = self._common.as_dataframe()
-        # A combination of levels that never occurs has no coefficient.
-        self._occurs = (everything != 0).any().to_numpy()
-        self.terms = [name.replace(AS_LEVELS, "") for name in everything.columns[self._occurs]]
-        self.values: NDArray[np.float64] = everything.to_numpy(float)[:, self._occurs]
-        self.is_level = self._find_levels()[self._occurs]
-        """Which columns are the intercept or cell means, as against slopes."""
-
-    def at(self, rows: pd.DataFrame) -> NDArray[np.float64]:
-        """The matrix at `rows`, with any covariate that they lack held at its mean."""
-        means = {name: p.mean for name, p in self.predictors.items() if name not in rows}
-        new = self._common.evaluate_new_data(self._inputs(rows.assign(**means)))
-        return np.asarray(new.design_matrix, float)[:, self._occurs]
-
-    def _inputs(self, rows: pd.DataFrame) -> pd.DataFrame:
-        columns = {k: x for n, p in self.predictors.items() for k, x in p.inputs(rows[n]).items()}
-        return pd.DataFrame(columns, index=range(len(rows)))
-
-    def _find_levels(self) -> NDArray[np.bool_]:
-        values = self._common.design_matrix
-        is_level = np.zeros(values.shape[1], bool)
-        for span in self._common.slices.values():
-            if np.isin(values[:, span], (0, 1)).all() and (values[:, span].sum(1) == 1).all():
-                is_level[span] = True
-                break
-        return is_level
-
-    def _refuse_too_wide(self) -> None:
-        sizes = {name: len(self.predictors[name].levels) for name in self.categorical}
-        width = sum(np.prod([sizes.get(n, 1.0) for n in term]) for term in self.interactions)
-        if width > MAX_COLUMNS:
-            raise InputError(f"it has {width:.0f} columns; the limit is {MAX_COLUMNS}.")
 
 
 @dataclass(frozen=True)
@@ -117,9 +63,20 @@ class Design:
         """The columns whose levels the population value depends on."""
         return [name for name, p in self.population.predictors.items() if p.mean is None]
 
+    @property
+    def covariates(self) -> list[str]:
+        """The columns on which it has slopes, and which the tables hold at their means."""
+        return [name for name in self.population.predictors if name not in self.factors]
+
+    @property
+    def conditions(self) -> list[str]:
+        """Its factors, and the covariates of which each participant meets a few values."""
+        predictors = self.population.predictors
+        return [name for name, p in predictors.items() if p.mean is None or p.is_stepwise]
+
     def cells(self, trials: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
         """The combinations of those factors' levels that occur, as text and in order."""
-        return _combinations(trials, columns, self.predictors)
+        return combinations(trials, columns, self.predictors)
 
 
 def formula_columns(formulas: Mapping[str, str]) -> list[str]:
@@ -137,9 +94,31 @@ def build_designs(
         formula = parse_formula(parameter, text)
         try:
             designs[parameter] = _build(parameter, formula, coding, trials)
-        except (InputError, ArithmeticError, TypeError, ValueError) as error:
+        except InputError as error:
             raise InputError(f'The formula {parameter} = "{text}": {error}') from None
     return designs
+
+
+def read_predictors(
+    formula: Formula, coding: Mapping[str, Mapping[str, float]], trials: pd.DataFrame
+) -> dict[str, Predictor]:
+    calls = [node for node in formula.tree.walk() if node.kind == "call"]
+    as_levels = {call.columns[0] for call in calls if takes_levels(call)}.union(*formula.groups)
+    transformed = {name for call in calls if not takes_levels(call) for name in call.columns}
+    return {
+        name: read_predictor(
+            name,
+            trials,
+            coding.get(name),
+            categorical=name in as_levels,
+            transformed=name in transformed,
+        )
+        for name in formula.columns
+    }
+
+
+def group_name(parameter: str, by: Sequence[str]) -> str:
+    return "_".join([parameter, "by", *by]).replace("/", "_")
 
 
 def _build(
@@ -148,59 +127,91 @@ def _build(
     coding: Mapping[str, Mapping[str, float]],
     trials: pd.DataFrame,
 ) -> Design:
-    terms = [*formula.population, *(term for terms in formula.groups.values() for term in terms)]
-    as_levels = _taken_as_levels(terms).union(*formula.groups)
-    predictors = {
-        name: read_predictor(name, trials[name], coding.get(name), name in as_levels)
-        for name in formula.columns
-    }
-    for name, predictor in predictors.items():
-        if name in RESERVED and predictor.mean is None:
-            raise InputError(f"the result tables have their own '{name}'. Rename that column.")
-    population = Matrix(formula.population, predictors, trials)
+    predictors = read_predictors(formula, coding, trials)
+    population = _matrix([formula.population], predictors, trials)
     for name in population.predictors:
         if trials[name].nunique() == 1:
             raise InputError(f"'{name}' has one value only in the kept trials. Remove its terms.")
-    alone = trials.participant.nunique() == 1
-    groups = [
-        Group(
-            name="_".join([parameter, "by", *by]).replace("/", "_"),
-            by=by,
-            matrix=Matrix(group_terms, predictors, trials),
-            levels=_combinations(trials, by, predictors),
-        )
-        for by, group_terms in formula.groups.items()
-        if not (alone and "participant" in by)
-    ]
-    for matrix in [population, *(group.matrix for group in groups)]:
+    _refuse_unidentified(population)
+    groups = []
+    for by, brackets in formula.groups.items():
+        if "participant" in by and trials.participant.nunique() == 1:
+            continue
+        levels = combinations(trials, by, predictors)
+        for number, matrix in enumerate(_group_matrices(parameter, brackets, predictors, trials)):
+            name = group_name(parameter, [*by, str(number + 1)] if number else by)
+            groups.append(Group(name, by, matrix, levels))
+    factors = {name for name, predictor in predictors.items() if predictor.mean is None}
+    factors = factors.union(population.categorical, *formula.groups)
+    if taken := sorted(factors.union(*(g.matrix.categorical for g in groups)) & set(RESERVED)):
+        raise InputError(f"the result tables have their own '{taken[0]}'. Rename that column.")
+    return Design(parameter, formula, population, groups, predictors | population.predictors)
+
+
+def _matrix(
+    brackets: list[list[Term]], predictors: Mapping[str, Predictor], trials: pd.DataFrame
+) -> Matrix:
+    """Each bracket is coded by itself, as in lme4."""
+    terms = [term for bracket in brackets for term in bracket]
+    levels = levels_of(terms, predictors)
+    coded = {frozenset(c): c for bracket in brackets for c in coefficients_of(bracket, levels)}
+    return Matrix(terms, list(coded.values()), predictors, trials)
+
+
+def _group_matrices(
+    parameter: str,
+    brackets: list[list[Term]],
+    predictors: Mapping[str, Predictor],
+    trials: pd.DataFrame,
+) -> list[Matrix]:
+    """For brackets with the same grouping. Effects that are independent anyway share a matrix."""
+    matrices = [_matrix([bracket], predictors, trials) for bracket in brackets]
+    for matrix in matrices:
         _refuse_unidentified(matrix)
-    return Design(parameter, formula, population, groups, predictors)
+    if len(matrices) > 1 and parameter not in CORRELATED:
+        joined = _matrix(brackets, predictors, trials)
+        if not _collinear(joined).any():
+            return [joined]
+    names = pd.Index([name for matrix in matrices for name in matrix.terms])
+    if names.has_duplicates:
+        raise InputError(
+            f"two brackets give the same groups an effect '{names[names.duplicated()][0]}'. Join "
+            "them, or keep it in one only; '0 +' takes the intercept out of a bracket."
+        )
+    return matrices
 
 
 def _refuse_unidentified(matrix: Matrix) -> None:
-    finite = np.isfinite(matrix.values).all(0)
+    if not matrix.terms:
+        raise InputError("some of its terms are 0 in every trial. Check their columns.")
+    with np.errstate(over="ignore"):
+        finite = np.isfinite(np.square(matrix.values).sum(0))
     if not finite.all():
         term = matrix.terms[int(np.argmin(finite))]
         raise InputError(f"'{term}' is not a number in every trial. Check its column.")
-    unit = matrix.values / np.linalg.norm(matrix.values, axis=0)
+    if (collinear := _collinear(matrix)).any():
+        raise InputError(
+            f"'{matrix.terms[int(collinear.argmax())]}' is collinear with the terms before it. "
+            "Remove one of them or, if some combinations of levels have no trials, give a mean "
+            "to each that has, as in 0 + a:b."
+        )
+
+
+def _collinear(matrix: Matrix) -> NDArray[np.bool_]:
+    """Which columns add nothing to those before them."""
+    unit = matrix.values / np.abs(matrix.values).max(0)
+    unit /= np.linalg.norm(unit, axis=0)
     novelty = np.zeros(len(matrix.terms))
     diagonal = np.abs(np.linalg.qr(unit, mode="r").diagonal())
     novelty[: len(diagonal)] = diagonal
-    if (novelty < 1e-7).any():
-        term = matrix.terms[int(np.argmax(novelty < 1e-7))]
-        raise InputError(f"'{term}' is collinear with the terms before it. Remove one of them.")
-
-
-def _taken_as_levels(terms: list[Any]) -> set[str]:
-    names = {name for term in terms for name in term.var_names}
-    return {name.removesuffix(AS_LEVELS) for name in names if name.endswith(AS_LEVELS)}
+    return novelty < 1e-7
 
 
 def _text_columns(rows: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame({name: as_text(rows[name]) for name in columns})
 
 
-def _combinations(
+def combinations(
     trials: pd.DataFrame, columns: Sequence[str], predictors: Mapping[str, Predictor]
 ) -> pd.DataFrame:
     if not columns:

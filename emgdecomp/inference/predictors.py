@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from emgdecomp.errors import InputError
-from emgdecomp.inference.formula import AS_LEVELS
+from emgdecomp.errors import InputError, suggest
 
 MAX_NUMERIC_LEVELS = 12
 """An uncoded column of numbers with more distinct values is a covariate, not a factor."""
@@ -17,6 +17,10 @@ MEASURED_TIMES = ("rt", "pmt", "mt")
 def is_chosen_by_participant(factor: str) -> bool:
     """As against set by the experimenter."""
     return factor.removeprefix("previous_") in ("correct", "response")
+
+
+def is_measured_time(name: str) -> bool:
+    return name.removeprefix("previous_") in MEASURED_TIMES
 
 
 def as_text(column: pd.Series) -> pd.Series:
@@ -32,38 +36,58 @@ def as_text(column: pd.Series) -> pd.Series:
 class Predictor:
     name: str
     levels: list[str]
-    """In the order of their codes, else of their numbers, else of their text."""
+    """In the order of their codes, else of their numbers, else of their text. A covariate with
+    many values has none."""
     numbers: dict[str, float] | None
-    """What the bare name stands for; None where it is categorical."""
+    """What each level stands for as a number; None where the levels are text, or there are none."""
     mean: float | None
     """For a covariate, the value at which tables hold it. None for a factor."""
+    is_stepwise: bool = False
+    """For a covariate, whether it has few values, which vary within participants."""
 
-    def inputs(self, column: pd.Series) -> dict[str, object]:
-        """The columns that formulae reads for this predictor."""
-        if self.mean is not None:
-            return {self.name: pd.to_numeric(column).to_numpy(float)}
-        text = as_text(column)
-        levels = pd.Categorical(text, categories=self.levels, ordered=True)
-        bare = text.map(self.numbers).to_numpy(float) if self.numbers else levels
-        return {self.name: bare, self.name + AS_LEVELS: levels}
+    @property
+    def is_number(self) -> bool:
+        return self.mean is not None or self.numbers is not None
+
+    def positions(self, column: pd.Series) -> NDArray[np.intp]:
+        """Among `levels`."""
+        positions = pd.Index(self.levels).get_indexer(as_text(column))
+        if (positions < 0).any():
+            odd = str(column.iloc[positions.argmin()])
+            raise InputError(f"'{self.name}' has no level '{odd}'. {suggest(odd, self.levels)}")
+        return positions
+
+    def values(self, column: pd.Series) -> NDArray[np.float64]:
+        if self.mean is None and self.numbers:
+            return np.array([self.numbers[level] for level in self.levels])[self.positions(column)]
+        return pd.to_numeric(column).to_numpy(float)
 
 
 def read_predictor(
-    name: str, column: pd.Series, coding: Mapping[str, float] | None, categorical: bool
+    name: str,
+    trials: pd.DataFrame,
+    coding: Mapping[str, float] | None,
+    *,
+    categorical: bool,
+    transformed: bool,
 ) -> Predictor:
-    """`categorical` says that some formula takes the column's levels, by C() or after a `|`."""
-    is_measured = name.removeprefix("previous_") in MEASURED_TIMES
-    if is_measured and not (categorical or coding):
+    """`categorical` says that the formula takes the column's levels, by C() or after a `|`, and
+    `transformed` that it puts the column in a function of numbers, such as center()."""
+    column = trials[name]
+    if is_measured_time(name) and not (categorical or coding):
         return Predictor(name, [], None, float(pd.to_numeric(column).mean()))
     levels = sorted(as_text(column.drop_duplicates()).unique())
     values = pd.to_numeric(pd.Series(levels), errors="coerce").to_numpy(float)
-    numbers = None
+    numbers, mean = None, None
     if coding is not None:
         numbers = {level: _code(name, level, coding) for level in levels}
     elif name != "participant" and np.isfinite(values).all():
-        if len(levels) > MAX_NUMERIC_LEVELS and not categorical:
-            return Predictor(name, [], None, float(pd.to_numeric(column).mean()))
         numbers = dict(zip(levels, values.tolist(), strict=True))
+        has_many = len(levels) > MAX_NUMERIC_LEVELS
+        if transformed or (not categorical and (has_many or _is_trait(column, trials.participant))):
+            mean = float(pd.to_numeric(column).mean())
+        if has_many and not categorical:
+            return Predictor(name, [], None, mean)
     elif name != "participant" and not categorical and np.isfinite(values).mean() > 0.5:
         odd = levels[int(np.argmin(np.isfinite(values)))]
         raise InputError(
@@ -72,7 +96,18 @@ def read_predictor(
         )
     if numbers:
         levels.sort(key=numbers.__getitem__)
-    return Predictor(name, levels, numbers, None)
+    is_stepwise = mean is not None and varies_within(column, trials.participant)
+    return Predictor(name, levels, numbers, mean, is_stepwise)
+
+
+def varies_within(column: pd.Series, participant: pd.Series) -> bool:
+    return bool(column.groupby(participant).nunique().max() > 1)
+
+
+def _is_trait(column: pd.Series, participant: pd.Series) -> bool:
+    """Such as age. Groups that the experimenter formed have more than one participant each."""
+    people = participant.groupby(column).nunique()
+    return len(people) > 2 and people.min() == 1 and not varies_within(column, participant)
 
 
 def _code(name: str, level: str, coding: Mapping[str, float]) -> float:

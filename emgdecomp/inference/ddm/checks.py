@@ -4,6 +4,7 @@ import pandas as pd
 
 from emgdecomp.errors import InputError
 from emgdecomp.inference.boundaries import find_boundaries
+from emgdecomp.inference.circular import refuse_circular
 from emgdecomp.inference.ddm.layout import lay_out
 from emgdecomp.inference.ddm.settings import DdmModel
 from emgdecomp.inference.design import build_designs
@@ -30,6 +31,7 @@ def prepare(trials: pd.DataFrame, model: DdmModel, outcome: str) -> pd.DataFrame
                 'allow contaminants with outliers = "estimate".'
             )
     designs = build_designs(model.free_formulas(), model.coding, trials)
+    refuse_circular(designs, trials, outcome, after=("t", "st"))
     layout = lay_out(model, designs)
     shared, own = len(layout.priors), 0
     for group in (group for design in designs.values() for group in design.groups):

@@ -88,7 +88,7 @@ def _draws(layout: Layout, estimates: Estimates) -> dict[str, Floats]:
 def _densities(
     t: Design, layouts: Sequence[Layout], results: Sequence[Estimates]
 ) -> dict[str, Densities]:
-    groups = t.cells(pd.concat([layout.groups for layout in layouts]), t.factors)
+    groups = t.cells(pd.concat([layout.groups for layout in layouts]), t.conditions)
     found = {}
     for name in ("nondecision", "motor"):
         own = [

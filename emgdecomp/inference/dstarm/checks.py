@@ -4,11 +4,13 @@ import numpy as np
 import pandas as pd
 
 from emgdecomp.errors import InputError
+from emgdecomp.inference.circular import CHOICES, gives_choice_away, refuse_circular
 from emgdecomp.inference.design import Design, build_designs
 from emgdecomp.inference.dstarm.identification import refuse_unidentified
-from emgdecomp.inference.dstarm.layout import CHOICES, STEP, Layout, lay_out
+from emgdecomp.inference.dstarm.layout import STEP, Layout, lay_out
 from emgdecomp.inference.dstarm.population import Regression
 from emgdecomp.inference.dstarm.settings import DstarmModel
+from emgdecomp.inference.predictors import varies_within
 
 MAX_TIME = 60
 MAX_CONDITIONS = 200
@@ -29,6 +31,7 @@ def prepare(trials: pd.DataFrame, model: DstarmModel, outcome: str) -> pd.DataFr
             f"{longest[outcome]:g} s; D*M takes times of up to {MAX_TIME} s. Exclude it."
         )
     designs = build_designs(model.own_formulas(), model.coding, trials)
+    refuse_circular(designs, trials, outcome, after=("t",))
     for design in designs.values():
         _check_columns(design, trials, model)
     layouts = lay_out(trials, model, designs, outcome)
@@ -42,11 +45,14 @@ def prepare(trials: pd.DataFrame, model: DstarmModel, outcome: str) -> pd.DataFr
 
 def _check_columns(design: Design, trials: pd.DataFrame, model: DstarmModel) -> None:
     start = f'The formula {design.parameter} = "{design.formula.text}" names'
-    for name, predictor in design.predictors.items():
+    for name in design.predictors:
         if name == "participant":
             raise InputError(f"{start} participant, but D*M fits each one alone. Remove it.")
-        if name in CHOICES and design.parameter != "t":
-            raise InputError(f"{start} {name}, which the decision itself produces. Remove it.")
+        if design.parameter == "t" and name not in CHOICES and gives_choice_away(trials, name, []):
+            raise InputError(
+                f"{start} '{name}', which tells which response was given, so it divides no "
+                "conditions. Write `response` or `correct` in its place."
+            )
         if name == "response" and ("stimulus" not in trials or model.boundaries == "correct"):
             raise InputError(
                 f"{start} response, so the boundaries must be the two responses. Give the table "
@@ -54,7 +60,7 @@ def _check_columns(design: Design, trials: pd.DataFrame, model: DstarmModel) -> 
             )
         if name in TABLE_COLUMNS:
             raise InputError(f"{start} '{name}', which heads a column of D*M's results. Rename it.")
-        if predictor.mean is not None and trials.groupby("participant")[name].nunique().max() > 1:
+        if name not in design.conditions and varies_within(trials[name], trials.participant):
             raise InputError(
                 f"{start} '{name}', which varies from trial to trial, but D*M compares the "
                 f"distributions of whole conditions. Write C({name}) if its values are levels, "
@@ -70,7 +76,7 @@ def _check_layout(layout: Layout, t: Design) -> None:
             f"{MAX_GROUP_CELLS // 2} may share a non-decision distribution. Name fewer factors."
         )
     if np.linalg.matrix_rank(t.population.values[layout.examples["t"]]) < len(layout.groups):
-        crossed = ":".join(f"C({name})" for name in t.factors)
+        crossed = ":".join(f"C({name})" for name in t.conditions)
         raise InputError(
             f'The formula t = "{t.formula.text}" ties groups together, but in D*M each has a '
             f'non-decision distribution of its own. Write t = "0 + {crossed}".'

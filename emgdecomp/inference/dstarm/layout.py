@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from emgdecomp.inference.boundaries import Boundaries, find_boundaries
+from emgdecomp.inference.circular import CHOICES
 from emgdecomp.inference.design import Design
 from emgdecomp.inference.dstarm.settings import DECISION, DstarmModel
 from emgdecomp.inference.predictors import as_text
@@ -18,8 +19,6 @@ type Indices = NDArray[np.intp]
 
 STEP = 0.01
 """Seconds between the times at which densities are given."""
-CHOICES = ("response", "correct")
-"""Columns that tell a condition's two cells apart."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ class Layout:
 def _boundaries(trials: pd.DataFrame, model: DstarmModel, t: Design) -> Boundaries:
     """Without a bias the two stimuli mirror each other, and pooling them makes cells fuller."""
     named = find_boundaries(trials, model.boundaries)
-    if model.fixed_values().get("z") == 0.5 and "response" not in t.factors:
+    if model.fixed_values().get("z") == 0.5 and "response" not in t.conditions:
         return find_boundaries(trials, "correct")
     return named
 
@@ -68,7 +67,7 @@ def lay_out(
     """One layout for each participant, in the natural order of their names."""
     boundaries = _boundaries(trials, model, designs["t"])
     by_side = boundaries.upper_name != "correct" or boundaries.lower_name != "error"
-    named = (name for design in designs.values() for name in design.factors)
+    named = (name for design in designs.values() for name in design.conditions)
     factors = [name for name in dict.fromkeys(named) if name not in CHOICES]
     columns = list(dict.fromkeys(["participant", *factors, *["stimulus"] * by_side]))
     condition = trials.groupby(columns).ngroup().to_numpy()
@@ -118,8 +117,8 @@ def lay_out(
 def _find_groups(
     cells: pd.DataFrame, cell: Indices, design: Design
 ) -> tuple[pd.DataFrame, Indices]:
-    groups = design.cells(cells.iloc[np.unique(cell)], design.factors)
-    if not design.factors:
+    groups = design.cells(cells.iloc[np.unique(cell)], design.conditions)
+    if not design.conditions:
         return groups, np.zeros(len(cells), np.intp)
-    keys = pd.MultiIndex.from_frame(cells[design.factors])
+    keys = pd.MultiIndex.from_frame(cells[design.conditions])
     return groups, pd.MultiIndex.from_frame(groups).get_indexer(keys)

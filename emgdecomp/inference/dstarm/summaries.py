@@ -24,7 +24,7 @@ def estimates_table(
         for method, parameters in methods.items():
             for name, estimates in parameters.items():
                 frame = layout.groups if name in ("t", "st") else layout.cells[::2]
-                factors = _design(designs, name).factors
+                factors = _design(designs, name).conditions
                 found = dict(zip(map(tuple, frame[factors].to_numpy()), estimates, strict=True))
                 keys = {"participant": layout.participant, "method": method, "parameter": name}
                 rows += [
@@ -52,8 +52,8 @@ def sign_tests(designs: Mapping[str, Design], estimates: pd.DataFrame) -> pd.Dat
 
 
 def _differences(design: Design, own: pd.DataFrame) -> Iterator[tuple[dict[str, str], pd.Series]]:
-    for factor in design.factors:
-        others = [name for name in design.factors if name != factor]
+    for factor in design.conditions:
+        others = [name for name in design.conditions if name != factor]
         wide = own.pivot(index=["participant", *others], columns=factor, values="estimate")
         first, *rest = design.predictors[factor].levels
         for level in rest:
@@ -77,7 +77,7 @@ def fitted_tables(
     designs: Mapping[str, Design], layouts: Sequence[Layout], results: Sequence[Estimates]
 ) -> dict[str, pd.DataFrame]:
     """Correct responses and errors in each condition; the two stimuli are pooled."""
-    named = (name for design in designs.values() for name in design.factors)
+    named = (name for design in designs.values() for name in design.conditions)
     factors = [name for name in dict.fromkeys(named) if name not in ("response", "correct")]
     steps = max(each.observed.shape[1] for each in results)
     rows: list[pd.DataFrame] = []

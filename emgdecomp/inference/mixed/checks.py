@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from emgdecomp.errors import InputError
+from emgdecomp.inference.circular import refuse_copies
 from emgdecomp.inference.design import build_designs, formula_columns
 from emgdecomp.inference.mixed.layout import lay_out
 from emgdecomp.inference.mixed.priors import resolve_priors
@@ -24,6 +25,7 @@ def prepare(trials: pd.DataFrame, model: LmmModel | GlmmModel, outcome: str) -> 
         if trials.empty:
             raise InputError('No kept trial is correct. Add trials = "all" to the model file.')
     design = build_designs(model.free_formulas(), model.coding, trials)[MEAN]
+    refuse_copies(design, trials, "correct" if isinstance(model, GlmmModel) else outcome)
     resolve_priors(model, design)
     for group in design.groups:
         by = ":".join(group.by)
