@@ -1,6 +1,5 @@
-"""Results on the terminal, with times in milliseconds and unconverged fits marked."""
+"""Results on the terminal, with times in milliseconds and unreliable fits marked."""
 
-import json
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -11,12 +10,13 @@ from rich.console import Console
 from rich.table import Table
 
 from emgdecomp.pipeline.outcome import Run
+from emgdecomp.posterior.labels import is_overall, is_slope
+from emgdecomp.posterior.record import mark, read_record, reasons
 from emgdecomp.progress import printable, say
 from emgdecomp.tables import read_table
 
-NOT_CONVERGED = "NOT CONVERGED"
 NOT_FACTORS = ["parameter", "mean", "sd", "hdi_low", "hdi_high", "ess_bulk", "r_hat"]
-NOT_FACTORS += ["interval", "converged"]
+NOT_FACTORS += ["interval", "converged", "reliable"]
 TIME_COLUMNS = ("mean_rt", "median_distance", "bias", "limit_low", "limit_high")
 CRITERIA = ["dic", "bpic", "elpd_loo", "elpd_loo_difference", "elpd_loo_difference_se"]
 
@@ -47,7 +47,7 @@ def table(frame: pd.DataFrame, title: str = "") -> None:
 
 
 def fit(folder: Path) -> None:
-    info, cells = _info(folder), read_table(folder / "cells.csv")
+    info, cells = read_record(folder), read_table(folder / "cells.csv")
     times = _is_time(cells, info["kind"])
     shown = _parameters(cells, times)
     shown["condition"] = [
@@ -59,27 +59,34 @@ def fit(folder: Path) -> None:
         shown["ESS"] = _numbers(cells["ess_bulk"]).round().astype("Int64")
         shown["R-hat"] = _numbers(cells["r_hat"])
     title = f"{folder.absolute().name}: {info['outcome']} of {info['n_trials']:,} trials"
-    table(shown, _marked(title, info["converged"]))
+    table(shown, _marked(title, [info]))
+    effects = read_table(folder / "effects.csv")
+    if len(slopes := effects[is_slope(effects) & is_overall(effects)]):
+        times = _is_time(slopes, info["kind"])
+        shown = _effects(slopes, times).assign(estimate=_estimates(slopes, times))
+        table(shown, _marked("Slopes, at the covariates' means", [info]))
     line(f"{_conventions([info])}\n")
 
 
 def comparison(frame: pd.DataFrame, note: str, folders: Iterable[Path], title: str = "") -> None:
-    infos = [_info(folder) for folder in folders]
-    converged = frame["converged"].astype("str") == "True"
+    infos = [read_record(folder) for folder in folders]
     if "elpd_loo" in frame:
         shown = frame[["model"]].join(frame[CRITERIA].apply(_numbers))
         shown["high Pareto k"] = frame["n_high_pareto_k"].astype(int)
-        if not converged.all():
-            shown[""] = converged.map({True: "", False: NOT_CONVERGED})
+        if mark(infos):
+            verdicts = frame[["converged"]].assign(
+                reliable=frame.get("reliable", frame["converged"])
+            )
+            rows = (verdicts.astype("str") == "True").to_dict("records")
+            shown[""] = [mark([row]) for row in rows]
     else:
-        overall = frame[frame["within"] == ""]
+        overall = frame[is_overall(frame)]
         times = _is_time(overall, infos[0]["kind"])
-        shown = _parameters(overall, times)
-        shown["effect"] = (overall["effect"] + ": " + overall["comparison"]).str.removesuffix(": ")
+        shown = _effects(overall, times)
         for label in (name.removesuffix("_p_sign") for name in frame.filter(regex="_p_sign$")):
             shown[label.replace("_minus_", " - ")] = _estimates(overall, times, f"{label}_")
         note = f"{_conventions(infos)} {note}"
-    table(shown, _marked(title or "Comparison", bool(converged.all())))
+    table(shown, _marked(title or "Comparison", infos))
     line(f"{note}\n")
 
 
@@ -87,7 +94,7 @@ def run(done: Run, recovery: pd.DataFrame | None = None) -> None:
     """A set of models shows only its criteria, and a fit that is compared only its comparison."""
     people = f"{done.participants} participant{'s' * (done.participants > 1)}"
     line(f"{done.kept:,} of {done.trials:,} trials kept, from {people}.\n")
-    in_a_set = {name for name, folder in done.fits.items() if _info(folder)["variant"]}
+    in_a_set = {name for name, folder in done.fits.items() if read_record(folder)["variant"]}
     compared = {name for each in done.comparisons.values() for name in each.fits}
     for name, folder in done.fits.items():
         if name not in compared | in_a_set:
@@ -103,8 +110,9 @@ def run(done: Run, recovery: pd.DataFrame | None = None) -> None:
         shown["condition"] = recovery["condition"]
         shown["truth"] = _formatted(recovery["truth"], times)
         shown["estimate"] = _estimates(recovery, times)
-        table(shown, _marked("The simulated truth, and what was found", not done.unconverged))
-    unconverged(done.fits[name] for name in done.unconverged)
+        infos = map(read_record, done.fits.values())
+        table(shown, _marked("The simulated truth, and what was found", infos))
+    unconverged(done.fits.values())
     for failure in done.failures:
         say(f"FAILED: {failure.kind} {failure.name}: {failure.reason}")
     if lost := [failure.name for failure in done.failures if failure.kind == "participant"]:
@@ -115,10 +123,10 @@ def run(done: Run, recovery: pd.DataFrame | None = None) -> None:
 
 
 def unconverged(folders: Iterable[Path]) -> None:
+    """Why each unreliable fit is so."""
     for folder in folders:
-        if not (info := _info(folder))["converged"]:
-            problems = "; ".join(problem.rstrip(".") for problem in info["problems"])
-            line(f"{NOT_CONVERGED}: {folder.absolute().name}: {problems}.", "red")
+        if not (info := read_record(folder))["reliable"]:
+            line(f"{mark([info])}: {folder.absolute().name}: {reasons(info)}", "red")
 
 
 def _console() -> Console:
@@ -128,12 +136,14 @@ def _console() -> Console:
     return console
 
 
-def _info(folder: Path) -> dict[str, Any]:
-    return json.loads((folder / "fit.json").read_bytes())
+def _marked(title: str, infos: Iterable[dict[str, Any]]) -> str:
+    return ": ".join(filter(None, [title, mark(infos)]))
 
 
-def _marked(title: str, converged: bool) -> str:
-    return title if converged else f"{title}: {NOT_CONVERGED}"
+def _effects(effects: pd.DataFrame, times: pd.Series) -> pd.DataFrame:
+    names = (effects["effect"] + ": " + effects["comparison"]).str.removesuffix(": ")
+    confined = (", " + effects["within"]).str.removesuffix(", ")
+    return _parameters(effects, times).assign(effect=names + confined)
 
 
 def _conventions(infos: list[dict[str, Any]]) -> str:
@@ -164,7 +174,13 @@ def _formatted(column: pd.Series, times: pd.Series) -> pd.Series:
 
 def _estimates(frame: pd.DataFrame, times: pd.Series, prefix: str = "") -> pd.Series:
     """Each row's mean, with its interval if it has one."""
-    mean, low, high = (
-        _formatted(frame[prefix + n], times) for n in ("mean", "hdi_low", "hdi_high")
-    )
-    return (mean + " [" + low + ", " + high + "]").mask(low == "nan", mean)
+    columns = [frame[prefix + name] for name in ("mean", "hdi_low", "hdi_high")]
+    mean, low, high = (_formatted(column, times) for column in columns)
+    if "comparison" in frame:  # a slope's size depends on its covariate's unit
+        slopes = is_slope(frame)
+        for text, column in zip((mean, low, high), columns, strict=True):
+            text[slopes] = (_numbers(column) * times.map({True: 1000, False: 1})).map(
+                "{:z.4g}".format
+            )
+    shown = (mean + " [" + low + ", " + high + "]").mask(low == "nan", mean)
+    return shown.mask(mean == "nan", "no trials")

@@ -76,8 +76,9 @@ def motor_time_check(rt_fit: Fit, pmt_fit: Fit) -> dict[str, pd.DataFrame]:
     if not summaries:
         return {}
     converged = rt_fit.converged and pmt_fit.converged
+    reliable = rt_fit.reliable and pmt_fit.reliable
     return {
-        name: by_participant(parts, participants).assign(converged=converged)
+        name: by_participant(parts, participants).assign(converged=converged, reliable=reliable)
         for name, parts in {"motor_time": summaries, "motor_time_densities": curves}.items()
     }
 
@@ -85,7 +86,7 @@ def motor_time_check(rt_fit: Fit, pmt_fit: Fit) -> dict[str, pd.DataFrame]:
 def _read(fit: Fit, name: str) -> dict[tuple[tuple[str, str], ...], dict[str, Floats]]:
     """Under each group's levels, each participant's probabilities shaped (draw, step)."""
     array, design = fit.data["densities"][name], fit.designs["t"]
-    groups = design.cells(fit.trials, design.factors)
+    groups = design.cells(fit.trials, design.conditions)
     densities = Densities(array.participant.to_numpy().tolist(), groups, array.to_numpy())
     return {
         tuple(levels.items()): dict(zip(names, shares, strict=True))

@@ -1,11 +1,12 @@
-"""The tables of one fit. Every row says whether the fit converged."""
+"""The tables of one fit. Every row says whether the fit converged, and is reliable."""
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from emgdecomp.inference.result import Fit
-from emgdecomp.posterior.contrasts import effect_draws
+from emgdecomp.posterior.contrasts import all_effects, effect_draws
+from emgdecomp.posterior.labels import KEYS
 from emgdecomp.posterior.summary import sign_probability, summarise
 from emgdecomp.trials.table import natural_order
 
@@ -47,12 +48,16 @@ def cells(fit: Fit) -> pd.DataFrame:
 
 
 def effects(fit: Fit) -> pd.DataFrame:
-    """Means and differences between levels on the natural scale, taken draw by draw."""
+    """Means, differences between levels and slopes on the natural scale, taken draw by draw.
+
+    An effect that lacks the trials that it needs has a row without numbers.
+    """
     labels, draws = effect_draws(fit)
     table = _table(fit, [(labels, draws)])
     p_sign = sign_probability(draws, fit.info["markov_chains"])
     table.insert(table.columns.get_loc("r_hat") + 1, "p_sign", p_sign)
-    return table
+    listed = pd.DataFrame([key for each in all_effects(fit) for key in each.listed], columns=KEYS)
+    return _marked(fit, listed.merge(table, how="left"))
 
 
 def participants(fit: Fit) -> pd.DataFrame:
@@ -81,6 +86,10 @@ def _table(fit: Fit, parts: list[Part], interval: str = "interval") -> pd.DataFr
     labels = pd.concat([labels for labels, _ in parts], ignore_index=True).fillna("")
     summaries = [summarise(draws, fit.info["markov_chains"]) for _, draws in parts]
     table = pd.concat([labels, pd.concat(summaries, ignore_index=True)], axis=1)
+    return _marked(fit, table, interval)
+
+
+def _marked(fit: Fit, table: pd.DataFrame, interval: str = "interval") -> pd.DataFrame:
     if not fit.info["markov_chains"]:
         table["interval"] = fit.info[interval]
-    return table.assign(converged=fit.converged)
+    return table.assign(converged=fit.converged, reliable=fit.reliable)

@@ -13,8 +13,8 @@ type Statement = tuple[str, bool]
 """A sentence, and whether it reports a clear change."""
 type Cell = str | Number | Estimate
 type Block = str | Heading | Caution | Cards | Table | Plots | Listing | Folded
-
-NOT_CONVERGED = "NOT CONVERGED"
+type Marks = Sequence[tuple[str, str]]
+"""The name of each unreliable fit behind a table or figure, with the words that mark it."""
 
 
 def written(value: float, digits: int) -> str:
@@ -88,13 +88,20 @@ class Table:
     note: str = ""
     grouped: bool = False
     """Whether the first column is set as headings over the rows that share it."""
-    unconverged: Sequence[str] = ()
+    unconverged: Marks = ()
 
     @property
     def warning(self) -> str:
-        names = self.unconverged
-        more = f" and {len(names) - 3} more" * (len(names) > 3)
-        return f"{NOT_CONVERGED}: {', '.join(names[:3])}{more}" if names else ""
+        said = []
+        for words in _words(self.unconverged):
+            names = [name for name, own in self.unconverged if own == words]
+            more = f" and {len(names) - 3} more" * (len(names) > 3)
+            said.append(f"{words}: {', '.join(names[:3])}{more}")
+        return "; ".join(said)
+
+    def is_clear(self, cell: Cell) -> bool:
+        """Whether it is set in bold, which nothing from an unreliable fit is."""
+        return isinstance(cell, Estimate) and cell.excludes_zero and not self.unconverged
 
     @property
     def numeric(self) -> list[bool]:
@@ -113,7 +120,11 @@ class Plots:
 
     name: str
     draw: Callable[[], list[Captioned]]
-    unconverged: Sequence[str] = ()
+    unconverged: Marks = ()
+
+    @property
+    def warning(self) -> str:
+        return next(iter(_words(self.unconverged)), "")
 
 
 @dataclass(frozen=True)
@@ -135,9 +146,13 @@ def plot(
     caption: str,
     draw: Callable[..., Figure],
     *arguments: Any,
-    unconverged: Sequence[str] = (),
+    unconverged: Marks = (),
 ) -> Plots:
     return Plots(name, partial(_captioned, caption, draw, arguments), unconverged)
+
+
+def _words(marks: Marks) -> list[str]:
+    return sorted({words for _, words in marks})
 
 
 def _captioned(caption: str, draw: Callable[..., Figure], arguments: Any) -> list[Captioned]:

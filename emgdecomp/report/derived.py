@@ -7,19 +7,11 @@ from scipy.special import stdtrit
 
 from emgdecomp.inference.predictors import as_text
 from emgdecomp.inference.result import Fit
-from emgdecomp.posterior.contrasts import effect_draws
+from emgdecomp.posterior.contrasts import Contrast, Effects
+from emgdecomp.posterior.labels import KEYS, ONLY
 from emgdecomp.posterior.summary import summarise
 
 GRID = 80
-
-
-class _CellWeights(Fit):
-    """Has one draw for each cell, of 1 there and 0 elsewhere, so its effects are their weights."""
-
-    def values_at(
-        self, parameter: str, rows: pd.DataFrame, *, with_groups: bool = False
-    ) -> NDArray[np.float64]:
-        return np.eye(len(rows))[None]
 
 
 def measured_effects(fit: Fit, mt: pd.Series) -> pd.DataFrame:
@@ -29,10 +21,9 @@ def measured_effects(fit: Fit, mt: pd.Series) -> pd.DataFrame:
     participants; with one participant, over trials.
     """
     design = fit.designs["t"]
-    weighing = _CellWeights(fit.model, fit.outcome, fit.trials, fit.data, fit.info)
-    weighing.designs = {"t": design}
-    labels, (weights,) = effect_draws(weighing)
-    cells = design.cells(fit.trials, design.factors)
+    effects = Effects(design, fit.trials)
+    labels, cells = pd.DataFrame([*effects.weights], columns=KEYS), effects.cells
+    weights = np.array([*effects.weights.values()]).T
     cell = np.zeros(len(fit.trials), int)
     if design.factors:
         levels = pd.MultiIndex.from_frame(fit.trials[design.factors].apply(as_text))
@@ -50,21 +41,26 @@ def measured_effects(fit: Fit, mt: pd.Series) -> pd.DataFrame:
 
 def level_means(fit: Fit, parameter: str, factor: str, moderator: str | None) -> pd.DataFrame:
     """At each level, `within` each of the moderator's, averaged over the other factors."""
-    design = fit.designs[parameter]
-    cells = design.cells(fit.trials, design.factors)
-    keys = pd.DataFrame({"level": cells[factor], "within": cells[moderator] if moderator else ""})
-    groups = keys.groupby(["level", "within"], sort=False).ngroup().to_numpy()
-    members = groups[:, None] == np.arange(groups.max() + 1)
-    draws = fit.values_at(parameter, cells) @ (members / members.sum(0))
-    summary = summarise(draws, True, diagnose=False)
-    return keys.drop_duplicates(ignore_index=True).join(summary).assign(factor=factor)
+    effects = Effects(fit.designs[parameter], fit.trials)
+    keys, weights = [], []
+    for levels in (
+        effects.cells[[factor, *filter(None, [moderator])]].drop_duplicates().to_dict("records")
+    ):
+        own, confined = effects.weigh(Contrast({}, levels))
+        if own is not None:
+            keys.append((levels[factor], levels.get(moderator, ""), bool(confined)))
+            weights.append(own)
+    draws = fit.values_at(parameter, effects.cells) @ np.array(weights).T
+    table = pd.DataFrame(keys, columns=["level", "within", "is_confined"])
+    return table.join(summarise(draws, True, diagnose=False)).assign(factor=factor)
 
 
 def effect_densities(
     labels: pd.DataFrame, draws: NDArray[np.float64], factor: str, moderator: str | None
 ) -> pd.DataFrame:
     """Of a factor's last level against its first, from one parameter's `effect_draws`."""
-    own = labels[labels.effect == factor]
+    own = labels[(labels.effect == factor) & ~labels.within.str.contains(f"(?:^|, ){ONLY}")]
+    own = own[(own.within == "") | own.within.str.startswith(f"{moderator}=")]
     if own.empty:
         empty = pd.DataFrame(columns=["factor", "within", "comparison", "value", "density"])
         return empty.astype({"value": float, "density": float})

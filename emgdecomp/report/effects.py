@@ -1,14 +1,15 @@
 """Choosing, naming and tabulating the effects of an analysis, and putting them into words."""
 
-import re
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from emgdecomp.posterior.contrasts import KEYS, MEAN
+from emgdecomp.posterior.labels import KEYS, MEAN, ONLY, is_overall
 from emgdecomp.report import wording
-from emgdecomp.report.blocks import Cards, Cell, Estimate, Statement, Table
+from emgdecomp.report.blocks import Cards, Cell, Estimate, Marks, Statement, Table
 from emgdecomp.report.results import Analysis, Results, between
 from emgdecomp.report.wording import MAIN_PARAMETERS, PARAMETERS, Quantity, outcome_name, quantity
 
@@ -18,18 +19,40 @@ INTERACTION = ") x ("
 FEW_COMPARISONS, MOST_COMPARISONS = 3, 12
 
 
-def gather(results: Results, analysis: Analysis) -> pd.DataFrame:
-    """The effects of all outcomes, as `series`, with the difference of a pair as one more."""
-    parts = [fit.effects.assign(series=outcome) for outcome, fit in analysis.fits.items()]
-    compared = results.table(f"fits/{analysis.name}-comparison")
-    if len(parts) == 2 and analysis.kind in ("ddm", "dstarm") and not compared.empty:
-        first, second = analysis.fits
+@dataclass(frozen=True)
+class Difference:
+    """Between the fits of one model to two outcomes."""
+
+    rows: pd.DataFrame
+    header: str
+    note: str
+
+
+def difference(results: Results, analysis: Analysis) -> Difference | None:
+    """PMT minus RT if the analysis has both, else the first pair that was compared."""
+    for first, second in itertools.combinations(analysis.fits, 2):
+        info = analysis.fits[first].info
+        name = "-".join(filter(None, [info.get("analysis"), info.get("variant")]))
+        compared = results.table(f"fits/{name}-comparison")
         for prefix, sign in (f"{second}_minus_{first}_", 1), (f"{first}_minus_{second}_", -1):
             if f"{prefix}mean" in compared:
                 mean, *ends = (sign * pd.to_numeric(compared[prefix + name]) for name in SUMMARY)
                 low, high = ends[::sign]
-                keys = compared[KEYS]
-                parts.append(keys.assign(mean=mean, hdi_low=low, hdi_high=high, series=DIFFERENCE))
+                rows = compared[KEYS].assign(mean=mean, hdi_low=low, hdi_high=high)
+                header = f"{outcome_name(second)} − {outcome_name(first)}"
+                assumes = compared.difference_assumes.iloc[0]
+                how = "takes the two fits as independent"
+                if assumes.startswith("paired"):
+                    how = f"allows for what the two fits share ({assumes})"
+                note = f" The interval of {header} {how}."
+                return Difference(rows.assign(series=DIFFERENCE), header, note)
+    return None
+
+
+def gather(analysis: Analysis, compared: Difference | None) -> pd.DataFrame:
+    """The effects of all outcomes, as `series`, with the difference of a pair as one more."""
+    parts = [fit.effects.assign(series=outcome) for outcome, fit in analysis.fits.items()]
+    parts += [compared.rows] if compared else []
     table = pd.concat(parts, ignore_index=True)
     order = [*PARAMETERS, "mean"]
     table = table.sort_values("parameter", key=lambda names: names.map(order.index), kind="stable")
@@ -42,7 +65,7 @@ def key_rows(effects: pd.DataFrame, analysis: Analysis) -> pd.DataFrame:
     Of a factor with many levels, only the last against the first is followed further.
     """
     effects = effects.reset_index(drop=True)
-    is_mean, overall = effects.effect == MEAN, effects.within == ""
+    is_mean, overall = effects.effect == MEAN, is_overall(effects)
     moderated = effects.within.str.startswith(f"{analysis.moderator}=")
     comparisons = effects.groupby(["parameter", "effect"]).comparison
     count = comparisons.transform("nunique")
@@ -52,7 +75,7 @@ def key_rows(effects: pd.DataFrame, analysis: Analysis) -> pd.DataFrame:
         (overall & (followed | (is_main & (count <= MOST_COMPARISONS))))
         | (moderated & followed & ~is_mean)
     ]
-    order = [MEAN, *analysis.factors()]
+    order = [MEAN, *analysis.factors(), *analysis.covariates()]
     place = chosen.effect.map(lambda effect: order.index(effect) if effect in order else len(order))
     parameter = chosen.groupby("parameter", sort=False).ngroup()
     ranked = pd.DataFrame({"parameter": parameter, "place": place})
@@ -74,7 +97,7 @@ def effects_table(
     note: str,
     effects: pd.DataFrame,
     headers: Mapping[str, str],
-    unconverged: Sequence[str],
+    unconverged: Marks,
 ) -> Table:
     """A column for each series in `headers`."""
     rows: list[list[Cell]] = []
@@ -90,15 +113,34 @@ def effects_table(
         rows.append(row)
     if effects.comparison.str.contains(INTERACTION, regex=False).any():
         note += " An interaction (×) is the difference between its factors' differences."
+    if effects["mean"][effects.series != "measured"].isna().any():
+        note += (
+            " An effect without numbers needs a combination of levels that has no trials. A row "
+            "marked 'only' gives it for the levels that have them."
+        )
     columns = ["Parameter"] * grouped + ["Effect"] + ["Within"] * nested + [*headers.values()]
     return Table(name, title, columns, rows, note, grouped, unconverged)
 
 
-def series_headers(analysis: Analysis, effects: pd.DataFrame) -> dict[str, str]:
+def series_headers(analysis: Analysis, compared: Difference | None) -> dict[str, str]:
     headers = {outcome: f"Fitted to {outcome_name(outcome)}" for outcome in analysis.fits}
-    if (effects.series == DIFFERENCE).any():
-        headers[DIFFERENCE] = " − ".join(map(outcome_name, reversed(analysis.fits)))
-    return headers
+    if analysis.kind in ("lmm", "glmm"):
+        headers = {outcome: quantity("mean", outcome).label for outcome in analysis.fits}
+        return headers | ({DIFFERENCE: f"{compared.header} (ms)"} if compared else {})
+    return headers | ({DIFFERENCE: compared.header} if compared else {})
+
+
+def intervals_note(analysis: Analysis, compared: Difference | None) -> str:
+    note = "Posterior means and 95% highest-density intervals"
+    if not analysis.first.info["markov_chains"]:
+        note = f"Intervals: {analysis.first.info['interval']}"
+    if not analysis.unconverged:
+        note += "; bold where a difference's interval excludes 0"
+    note += ". Effects are averaged over the factors that they do not name"
+    if covariates := analysis.covariates():
+        mean = "its mean" if len(covariates) == 1 else "their means"
+        note += f", with {wording.listed(covariates)} at {mean}"
+    return f"{note}.{compared.note if compared else ''}"
 
 
 def cells_table(analysis: Analysis) -> Table:
@@ -128,19 +170,15 @@ def cells_table(analysis: Analysis) -> Table:
     )
 
 
-def coefficients_table(analysis: Analysis, slopes_only: bool = False) -> Table:
+def coefficients_table(analysis: Analysis) -> Table:
     parts = [fit.table("coefficients", "mean").assign(series=o) for o, fit in analysis.fits.items()]
     rows: list[list[Cell]] = []
     for (parameter, link, term), found in _by_keys(
         pd.concat(parts), ["parameter", "link", "term"]
     ).items():
-        if slopes_only and not _is_slope(analysis, parameter, term):
-            continue
         shown = Quantity(parameter, digits=3)
         if link == "identity":
             shown = PARAMETERS.get(parameter, shown)
-        if slopes_only and shown.unit == "ms":  # so that a slope on a time is a plain ratio
-            shown = Quantity(shown.name, "s", digits=3)
         heading = shown.label if link == "identity" else f"{parameter} ({link} scale)"
         estimates = [_estimate(shown, found[o]) if o in found else "" for o in analysis.fits]
         rows.append([heading, term, *estimates])
@@ -155,34 +193,32 @@ def coefficients_table(analysis: Analysis, slopes_only: bool = False) -> Table:
     )
 
 
-def _is_slope(analysis: Analysis, parameter: str, term: str) -> bool:
-    design = analysis.first.whole.designs.get(parameter)
-    if design is None or term not in design.population.terms:
-        return False
-    covariates = set(design.population.predictors) - set(design.factors)
-    return any(re.search(rf"\b{re.escape(name)}\b", term) for name in covariates)
-
-
 def in_words(effects: pd.DataFrame, analysis: Analysis) -> Cards:
-    """For each main effect, what it does to each parameter or outcome, and what changes that."""
+    """What each factor and covariate does to each parameter or outcome, and what changes that."""
     cards: dict[str, list[tuple[str, list[Statement]]]] = {}
     rows = _by_keys(effects, KEYS)
     last = effects.groupby(["parameter", "effect"]).comparison.last()
     count = effects.groupby(["parameter", "effect"]).comparison.nunique()
-    for factor in analysis.factors():
+    for factor in _predictors(analysis):
         for (parameter, effect, comparison, within), found in rows.items():
-            if effect != factor or within or parameter not in (*MAIN_PARAMETERS, "mean"):
+            if effect != factor or parameter not in (*MAIN_PARAMETERS, "mean"):
+                continue
+            if within and not within.startswith(ONLY):
+                continue
+            if all(pd.isna(row.mean) for row in found.values()):
                 continue
             if count[parameter, effect] > FEW_COMPARISONS and comparison != last[parameter, effect]:
                 continue
-            card = cards.setdefault(f"{factor}: {comparison.replace(' - ', ' against ', 1)}", [])
+            title = f"{factor}: {comparison.replace(' - ', ' against ', 1)}"
+            card = cards.setdefault(f"{title} ({within})" if within else title, [])
+            outcomes = [outcome for outcome in analysis.fits if outcome in found]
             if parameter == "mean":
-                for outcome, row in found.items():
+                for outcome in outcomes:
                     depends = _dependence(rows, analysis, parameter, factor, [outcome])
-                    said = [_change(quantity(parameter, outcome), row), (depends, False)]
+                    said = [_change(quantity(parameter, outcome), found[outcome]), (depends, False)]
                     card.append((outcome_name(outcome), said))
                 continue
-            shown, outcomes = PARAMETERS[parameter], [o for o in analysis.fits if o in found]
+            shown = PARAMETERS[parameter]
             said = [_change(shown, found[o], f"On {outcome_name(o)}: ") for o in outcomes]
             remark = _dependence(rows, analysis, parameter, factor, outcomes)
             if DIFFERENCE in found and _estimate(shown, found[DIFFERENCE]).excludes_zero:
@@ -191,6 +227,10 @@ def in_words(effects: pd.DataFrame, analysis: Analysis) -> Cards:
             if "measured" in found:
                 card.append(("Measured motor time", [_change(shown, found["measured"])]))
     return Cards(cards)
+
+
+def _predictors(analysis: Analysis) -> list[str]:
+    return list(dict.fromkeys([*analysis.factors(), *analysis.covariates()]))
 
 
 def _dependence(
@@ -202,12 +242,12 @@ def _dependence(
 ) -> str:
     """An average over another factor misleads where the two interact, so say where they do."""
     said = []
-    for other in analysis.factors():
+    for other in _predictors(analysis):
         pair = f"{factor}:{other}", f"{other}:{factor}"
         clear = dict.fromkeys(
             outcome_name(outcome)
             for (name, effect, _, within), found in rows.items()
-            if name == parameter and effect in pair and not within
+            if name == parameter and effect in pair and (not within or within.startswith(ONLY))
             for outcome in outcomes
             if outcome in found and found[outcome].hdi_low * found[outcome].hdi_high > 0
         )

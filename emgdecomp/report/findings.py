@@ -1,17 +1,17 @@
 """The first sections: what the diffusion fits found, and how `t` compares with MT and with V1."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import pandas as pd
 
 from emgdecomp.errors import InputError
-from emgdecomp.posterior.contrasts import MEAN, effect_draws
+from emgdecomp.posterior.contrasts import effect_draws
 from emgdecomp.posterior.encoding import UNIT, encoding_time
+from emgdecomp.posterior.labels import MEAN, is_slope
 from emgdecomp.report import effect_figures, effects, wording
 from emgdecomp.report.blocks import Block, Caution, Cell, Folded, Heading, Number, Table, plot
 from emgdecomp.report.derived import effect_densities, level_means, measured_effects
-from emgdecomp.report.results import Analysis, Results
+from emgdecomp.report.results import Analysis, Results, with_reasons
 from emgdecomp.report.wording import MAIN_PARAMETERS, PARAMETERS, listed, outcome_name
 
 MOST_CONDITIONS = 6
@@ -30,35 +30,50 @@ def findings(results: Results) -> Iterator[Block]:
 
 def in_words(table: pd.DataFrame, analysis: Analysis) -> Iterator[Block]:
     if analysis.unconverged:
-        lines = [
-            f"{fit.name}: {' '.join(fit.info['problems'])}"
-            for fit in analysis.fits.values()
-            if not fit.info["converged"]
-        ]
-        yield Caution("Not converged: do not report these numbers", lines)
+        verdict = "Unreliable" if analysis.converged else "Not converged"
+        lines = with_reasons(analysis.fits.values())
+        yield Caution(f"{verdict}: do not report these numbers", lines)
     else:
         yield effects.in_words(table, analysis)
+
+
+def effect_tables(
+    analysis: Analysis, title: str, note: str, key: pd.DataFrame, headers: dict[str, str]
+) -> Iterator[Table]:
+    """Slopes stand apart from differences between levels, since their units differ."""
+    name, marks, slopes = analysis.name, analysis.unconverged, is_slope(key)
+    yield effects.effects_table(f"{name}-effects", title, note, key[~slopes], headers, marks)
+    if slopes.any():
+        note = f"The change for one unit of the covariate's column, at its mean. {note}"
+        title = "Slopes on covariates"
+        yield effects.effects_table(f"{name}-slopes", title, note, key[slopes], headers, marks)
+
+
+def differences(key: pd.DataFrame) -> pd.DataFrame:
+    """The rows that share a figure's axis: neither means nor slopes."""
+    return key[(key.effect != MEAN) & ~is_slope(key) & key["mean"].notna()]
 
 
 def _diffusion(results: Results, analysis: Analysis) -> Iterator[Block]:
     name, unconverged, info = analysis.name, analysis.unconverged, analysis.first.info
     outcomes = listed(map(outcome_name, analysis.fits))
-    everything = effects.gather(results, analysis)
+    compared = effects.difference(results, analysis)
+    everything = effects.gather(analysis, compared)
     measured = _measured(results, analysis)
     with_motor = effects.labelled(effects.key_rows(pd.concat([everything, measured]), analysis))
     key = with_motor[with_motor.series != "measured"]
+    clear = "" if unconverged else ", and a change is called clear when that interval excludes 0"
     yield (
         f"The diffusion model{f' {analysis.variant}' * bool(analysis.variant)} was fitted to"
         f" {outcomes} in {info['n_trials']:,} trials of "
         f"{wording.counted(info['n_participants'], 'participant')}. Each number is a population "
-        "mean with its 95% credible interval, and a change is called clear when that interval "
-        "excludes 0."
+        f"mean with its 95% credible interval{clear}."
     )
     yield from in_words(with_motor, analysis)
 
-    headers = effects.series_headers(analysis, key)
+    headers = effects.series_headers(analysis, compared)
     series = {outcome: headers[outcome] for outcome in analysis.fits}
-    changes = key[key.effect != MEAN]
+    changes = differences(key)
     drawn = changes[changes.parameter.isin(MAIN_PARAMETERS)]
     if not drawn.empty:
         caption = (
@@ -77,21 +92,14 @@ def _diffusion(results: Results, analysis: Analysis) -> Iterator[Block]:
         )
     ends = info["boundaries"]
     note = (
-        "Posterior means and 95% highest-density intervals; bold where a difference's interval "
-        "excludes 0. Effects are averaged over the factors that they do not name. v is drift "
-        f"towards the correct response, and z above 0.5 favours '{ends['upper']}' over "
-        f"'{ends['lower']}'."
+        f"{effects.intervals_note(analysis, compared)} v is drift towards the correct response, "
+        f"and z above 0.5 favours '{ends['upper']}' over '{ends['lower']}'."
     )
-    if effects.DIFFERENCE in headers:
-        note += (
-            " The last column takes the two fits as independent. They share their trials, so its "
-            "intervals are on the wide side."
-        )
     title = f"Diffusion parameters fitted to {outcomes}"
-    yield effects.effects_table(f"{name}-effects", title, note, key, headers, unconverged)
-    yield from slopes(analysis)
+    yield from effect_tables(analysis, title, note, key, headers)
     if not measured.empty:
-        yield from _motor_time(analysis, with_motor[with_motor.parameter == "t"], series)
+        times = with_motor[(with_motor.parameter == "t") & ~is_slope(with_motor)]
+        yield from _motor_time(analysis, times, series)
     yield from _by_condition(analysis)
     title = f"Every effect, within every level ({name})"
     yield Folded(
@@ -102,16 +110,6 @@ def _diffusion(results: Results, analysis: Analysis) -> Iterator[Block]:
             effects.coefficients_table(analysis),
         ],
     )
-
-
-def slopes(analysis: Analysis) -> Iterator[Block]:
-    """A covariate has no levels, so it has no rows among the effects."""
-    table = effects.coefficients_table(analysis, slopes_only=True)
-    if table.rows:
-        note = f"For one unit of the covariate; times enter in seconds. {table.note}"
-        yield replace(
-            table, name=f"{analysis.name}-slopes", title="Slopes on covariates", note=note
-        )
 
 
 def _measured(results: Results, analysis: Analysis) -> pd.DataFrame:
@@ -131,13 +129,15 @@ def _motor_time(analysis: Analysis, rows: pd.DataFrame, fitted: dict[str, str]) 
         "MT is the mean of the participants' mean motor times in the fitted trials, with a 95% "
         "Student interval; t has its 95% highest-density interval."
     )
+    if covariates := analysis.first.whole.designs["t"].covariates:
+        how += f" Unlike t, MT is not adjusted for {listed(covariates)}."
     yield Heading("Non-decision time beside measured motor time")
     yield (
         "If the model separates the decision from its execution, then whatever lengthens motor "
         "time lengthens t on RT by as much, and leaves t on PMT alone. What remains on PMT "
         "happens before the muscle starts."
     )
-    if not (changes := rows[rows.effect != MEAN]).empty:
+    if not (changes := differences(rows)).empty:
         caption = f"Effects on non-decision time and on measured motor time. {how}"
         yield plot(name, caption, effect_figures.forest, changes, series, unconverged=unconverged)
     title = "Non-decision time and measured motor time, in milliseconds"
@@ -145,13 +145,21 @@ def _motor_time(analysis: Analysis, rows: pd.DataFrame, fitted: dict[str, str]) 
 
 
 def _by_condition(analysis: Analysis) -> Iterator[Block]:
-    parameters = [parameter for parameter in MAIN_PARAMETERS if analysis.factors(parameter)]
-    if not parameters:
+    designs = analysis.first.whole.designs
+    # The tables of version 1 list a covariate with few values among the factors.
+    factors_of = {
+        parameter: [
+            name for name in analysis.factors(parameter) if name in designs[parameter].factors
+        ]
+        for parameter in MAIN_PARAMETERS
+    }
+    if not any(factors_of.values()):
         return
     yield Heading("Each parameter, by condition")
     drawn = {outcome: effect_draws(fit.whole) for outcome, fit in analysis.fits.items()}
-    for parameter in parameters:
-        factors = analysis.factors(parameter)
+    for parameter, factors in factors_of.items():
+        if not factors:
+            continue
         levels, densities = [], []
         for factor in factors[:MOST_FACTORS]:
             split = analysis.moderator if analysis.moderator in set(factors) - {factor} else None
@@ -168,6 +176,8 @@ def _by_condition(analysis: Analysis) -> Iterator[Block]:
             "span the same range. Right: the posterior of the difference between the last level "
             "and the first."
         )
+        if any(each.is_confined.any() for each in levels):
+            caption += " Some values average over fewer levels than others, for lack of trials."
         yield plot(
             f"{analysis.name}-{parameter}",
             caption,

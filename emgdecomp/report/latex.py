@@ -43,7 +43,7 @@ def latex(table: Table) -> str:
         if table.grouped and row[0] != group:
             group = row[0]
             body.append(rf"\multicolumn{{{len(columns)}}}{{l}}{{\textit{{{_tex(group)}}}}} \\*")
-        cells = (_tex(cell, r"\par" if wraps else "") for cell in row[skip:])
+        cells = (_tex(cell, r"\par" if wraps else "", table.is_clear(cell)) for cell in row[skip:])
         body.append(" & ".join(cells) + r" \\" + r" \addlinespace[2pt]" * wraps)
     if len(body) - len(table.rows) + n_lines > LONGEST_FLOAT:
         opening = [
@@ -93,9 +93,9 @@ def _words(cell: Cell) -> list[str]:
     return printable(cell).split()
 
 
-def _tex(cell: Cell, before_interval: str = "") -> str:
+def _tex(cell: Cell, before_interval: str = "", bold: bool = False) -> str:
     if isinstance(cell, Estimate):
-        point = f"\\textbf{{{_tex(cell.point)}}}" if cell.excludes_zero else _tex(cell.point)
+        point = f"\\textbf{{{_tex(cell.point)}}}" if bold else _tex(cell.point)
         interval = _tex(cell.interval).replace(" ", "~")
         return f"{point}{before_interval} {interval}" if interval else point
     return " ".join(printable(cell).split()).translate(LATEX)

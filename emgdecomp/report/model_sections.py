@@ -6,27 +6,28 @@ from functools import partial
 
 import pandas as pd
 
+from emgdecomp.posterior.record import mark
 from emgdecomp.report import check_figures, dstarm_figures, effect_figures, effects, findings
 from emgdecomp.report.blocks import (
-    NOT_CONVERGED,
     Block,
     Caution,
     Cell,
     Folded,
     Heading,
+    Marks,
     Number,
     Plots,
     Table,
     plot,
 )
-from emgdecomp.report.results import OUTCOMES, Analysis, Results, StoredFit, between
+from emgdecomp.report.results import OUTCOMES, Analysis, Results, StoredFit, between, with_reasons
 from emgdecomp.report.wording import (
     PARAMETERS,
     Quantity,
     condition,
+    counted,
     listed,
     outcome_name,
-    quantity,
     short,
 )
 
@@ -63,28 +64,24 @@ def mixed(results: Results) -> Iterator[Block]:
 
 def _mixed(results: Results, analysis: Analysis) -> Iterator[Block]:
     name, unconverged = analysis.name, analysis.unconverged
-    everything = effects.gather(results, analysis)
+    compared = effects.difference(results, analysis)
+    everything = effects.gather(analysis, compared)
     key = effects.labelled(effects.key_rows(everything, analysis))
     yield from findings.in_words(key, analysis)
     if factors := analysis.factors():
         yield _conditions(analysis, factors)
-    if not (changes := key[key.effect != effects.MEAN]).empty:
+    if not (changes := findings.differences(key[key.series != effects.DIFFERENCE])).empty:
         caption = (
             "Differences between levels, back-transformed draw by draw: posterior means and 95% "
             "highest-density intervals, overall (black) and within the levels of another factor."
         )
         draw = effect_figures.outcome_forest
         yield plot(f"{name}-effects", caption, draw, changes, unconverged=unconverged)
-    headers = {outcome: quantity("mean", outcome).label for outcome in analysis.fits}
-    note = (
-        "Posterior means and 95% highest-density intervals; bold where a difference's interval "
-        "excludes 0. Effects are averaged over the factors that they do not name."
-    )
+    headers = effects.series_headers(analysis, compared)
+    note = effects.intervals_note(analysis, compared)
     if "correct" in factors:
         note += " Rows that do not name 'correct' are of correct trials."
-    title = "Effects in the mixed models"
-    yield effects.effects_table(f"{name}-effects", title, note, key, headers, unconverged)
-    yield from findings.slopes(analysis)
+    yield from findings.effect_tables(analysis, "Effects in the mixed models", note, key, headers)
     yield from _residuals(analysis)
     title = f"Every effect, within every level ({name})"
     full = effects.effects_table(f"{name}-all", title, note, everything, headers, unconverged)
@@ -174,6 +171,10 @@ def selection(results: Results) -> Iterator[Block]:
         if terms.duplicated().any():
             terms = formulas[varied].astype(str)
         best = next(a.variant for a in results.featured("ddm") if a.study_name == name)
+        marks = {(m, o): mark([f.info]) for m, a in members.items() for o, f in a.fits.items()}
+        criteria = criteria.assign(
+            mark=[marks.get(fit, "") for fit in zip(criteria.model, criteria.outcome, strict=True)]
+        )
         said = " ".join(_winners(o, own) for o, own in criteria.groupby("outcome", sort=False))
         yield (
             f"{len(members)} models were compared ({name}). {said} The checks below follow {best}, "
@@ -195,7 +196,7 @@ def selection(results: Results) -> Iterator[Block]:
         rows: list[list[Cell]] = [
             [
                 f"Fitted to {outcome_name(row.outcome)}",
-                row.model + f" ({NOT_CONVERGED})" * (row.converged != "True"),
+                f"{row.model} ({row.mark})" if row.mark else row.model,
                 *terms.loc[row.model],
                 Number(row.bpic),
                 Number(row.dic),
@@ -211,7 +212,7 @@ def selection(results: Results) -> Iterator[Block]:
             "Sorted by BPIC. Under each parameter stands what it depends on. Lower BPIC and DIC "
             "are better. Δ elpd is PSIS-LOO's difference from its best model; within two standard "
             "errors of 0, the two cannot be told apart. High k counts the trials with a Pareto k "
-            "above 0.7, for which PSIS-LOO is unreliable."
+            "above 0.7, for which PSIS-LOO is inexact."
         )
         yield Table(f"{name}-criteria", "Model selection", headers, rows, note, True, unconverged)
 
@@ -223,6 +224,11 @@ def _winners(outcome: str, criteria: pd.DataFrame) -> str:
         "DIC": table.dic.idxmin(),
         "PSIS-LOO": table.elpd_loo.idxmax(),
     }
+    if doubtful := [model for model in dict.fromkeys(best.values()) if table.mark[model]]:
+        return (
+            f"On {outcome_name(outcome)}, no model can be called the best: the ranking is led by "
+            f"{listed(doubtful)}, which cannot be relied on."
+        )
     votes = [
         f"{model} is best by {listed(name for name, winner in best.items() if winner == model)}"
         for model in dict.fromkeys(best.values())
@@ -244,16 +250,14 @@ def dstarm(results: Results) -> Iterator[Block]:
             "non-decision time, and then estimates that shape. Each participant is fitted alone. "
             f"Intervals are not credible intervals: they are {interval}."
         )
-        fits = analysis.fits.values()
-        if cautions := [f"{fit.name}: {line}" for fit in fits for line in fit.info["cautions"]]:
-            yield Caution("Take care", cautions)
-        key = effects.labelled(effects.key_rows(effects.gather(results, analysis), analysis))
+        compared = effects.difference(results, analysis)
+        key = effects.labelled(effects.key_rows(effects.gather(analysis, compared), analysis))
         yield from findings.in_words(key, analysis)
-        note = f"Intervals: {interval}; bold where a difference's interval excludes 0."
-        headers = effects.series_headers(analysis, key)
-        yield effects.effects_table(
-            f"{name}-effects", "D*M's estimates", note, key, headers, unconverged
-        )
+        note = effects.intervals_note(analysis, compared)
+        headers = effects.series_headers(analysis, compared)
+        yield from findings.effect_tables(analysis, "D*M's estimates", note, key, headers)
+        for fit in analysis.fits.values():
+            yield from (f"{fit.name}: {remark}" for remark in fit.info.get("notes", []))
         paths = [results.folder / f"fits/{name}-motor_time{end}.csv" for end in ("", "_densities")]
         if all(path.is_file() for path in paths):
             yield Plots(name, partial(dstarm_figures.motor_time_figures, *paths), unconverged)
@@ -272,9 +276,7 @@ def dstarm(results: Results) -> Iterator[Block]:
         yield Folded("D*M's values in each condition", [effects.cells_table(analysis)])
 
 
-def _population(
-    name: str, title: str, table: pd.DataFrame, key: str, unconverged: list[str]
-) -> Table:
+def _population(name: str, title: str, table: pd.DataFrame, key: str, unconverged: Marks) -> Table:
     pooled = table[table.participant == ""]
     table = table if pooled.empty else pooled
     factors = between(table, "participant", key)
@@ -290,7 +292,7 @@ def _population(
     return Table(name, title, ["Condition", "Measure", "Estimate"], rows, note, True, unconverged)
 
 
-def _sign_tests(fit: StoredFit, unconverged: list[str]) -> Table:
+def _sign_tests(fit: StoredFit, unconverged: Marks) -> Table:
     rows: list[list[Cell]] = [
         [
             dstarm_figures.METHODS[row.method][0],
@@ -312,16 +314,17 @@ def _sign_tests(fit: StoredFit, unconverged: list[str]) -> Table:
 def convergence(results: Results) -> Iterator[Block]:
     if not results.fits:
         return
-    failed = [fit for fit in results.fits if not fit.info["converged"]]
-    if failed:
-        lines = [f"{fit.name}: {' '.join(fit.info['problems'])}" for fit in failed]
-        yield Caution(f"{len(failed)} of {len(results.fits)} fits did not converge", lines)
+    if lines := with_reasons(results.fits):
+        yield Caution(f"Unreliable: {len(lines)} of {counted(len(results.fits), 'fit')}", lines)
+    if not all(fit.info["converged"] for fit in results.fits):
         yield (
-            "Their numbers are not to be reported. Simplify the model, or, where only draws are "
-            "lacking, raise max_draws under [sampler] in its file."
+            "Where a fit did not converge, simplify the model or, if only draws are lacking, "
+            "raise max_draws under [sampler] in its file."
         )
+    elif lines:
+        yield "Every fit converged, but that alone does not make a fit reliable."
     else:
-        yield "Every fit converged."
+        yield "Every fit converged, and no check found a reason to distrust one."
     if any(fit.info["markov_chains"] for fit in results.fits):
         yield (
             "A sampled fit has converged when its independent chains agree about every population "
@@ -332,7 +335,7 @@ def convergence(results: Results) -> Iterator[Block]:
     rows: list[list[Cell]] = [
         [
             fit.name,
-            "converged" if fit.info["converged"] else NOT_CONVERGED,
+            mark([fit.info]) or "reliable",
             Number(fit.info["n_trials"]),
             Number(fit.info.get("max_r_hat", math.nan), 3),
             Number(fit.info.get("min_ess_bulk", math.nan)),
@@ -352,4 +355,4 @@ def convergence(results: Results) -> Iterator[Block]:
         "Draws",
         "Seconds",
     ]
-    yield Table("convergence", "Convergence of each fit", headers, rows)
+    yield Table("convergence", "The verdict on each fit", headers, rows)

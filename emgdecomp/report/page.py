@@ -15,7 +15,6 @@ from emgdecomp.files import replacing
 from emgdecomp.progress import progress_bar
 from emgdecomp.report import findings, methods, model_sections, style, trial_sections
 from emgdecomp.report.blocks import (
-    NOT_CONVERGED,
     Block,
     Captioned,
     Caution,
@@ -26,7 +25,7 @@ from emgdecomp.report.blocks import (
 )
 from emgdecomp.report.latex import latex
 from emgdecomp.report.predictive import predictive
-from emgdecomp.report.results import Results
+from emgdecomp.report.results import Results, with_reasons
 from emgdecomp.report.wording import counted
 from emgdecomp.report.workbook import write_workbook
 
@@ -46,6 +45,7 @@ SECTIONS: dict[str, Callable[[Results], Iterable[Block]]] = {
     "Methods": methods.methods,
 }
 MOST_ROWS_SHOWN = 300
+MOST_REASONS_SHOWN = 4
 
 
 @dataclass(frozen=True)
@@ -132,14 +132,14 @@ def _flattened(blocks: Iterable[Block]) -> Iterator[Block]:
 
 @style.styled
 def _drawn(plots: Plots) -> list[Captioned]:
-    """The mark of an unconverged fit is in the figure, so that it goes wherever the figure does."""
+    """The mark of an unreliable fit is in the figure, so that it goes wherever the figure does."""
     drawn = []
     for name, figure, caption in plots.draw():
-        if plots.unconverged:
+        if plots.warning:
             width = figure.get_figwidth()
             figure.set_layout_engine("constrained", rect=(0, 0, 1 - 0.25 / width, 1))
             look: dict[str, Any] = {"color": style.VERMILION, "weight": "bold", "rotation": 90}
-            figure.text(1 - 0.1 / width, 0.5, NOT_CONVERGED, ha="center", va="center", **look)
+            figure.text(1 - 0.1 / width, 0.5, plots.warning, ha="center", va="center", **look)
         drawn.append(("-".join(filter(None, [plots.name, name])), figure, caption))
     return drawn
 
@@ -161,18 +161,22 @@ def _facts(results: Results) -> list[tuple[str, str]]:
     ]
     if not results.fits:
         return [*facts, ("No", "model fitted yet")]
-    converged = sum(fit.info["converged"] for fit in results.fits)
-    return [*facts, (f"{converged}", f"of {counted(len(results.fits), 'fit')} converged")]
+    reliable = sum(fit.info["reliable"] for fit in results.fits)
+    return [*facts, (f"{reliable}", f"of {counted(len(results.fits), 'fit')} reliable")]
 
 
 def _cautions(results: Results) -> Iterator[Caution]:
     if not (failures := results.table("failures")).empty:
         lines = [f"{row.kind} {row.name}: {row.reason}" for row in failures.itertuples()]
         yield Caution("These failed, and are missing from everything below", lines)
-    if unconverged := [fit.name for fit in results.fits if not fit.info["converged"]]:
-        line = f"{', '.join(unconverged)}. The tables and figures concerned are marked."
+    if failed := [fit for fit in results.fits if not fit.info["reliable"]]:
+        verb = "is" if len(failed) == 1 else "are"
+        lines = with_reasons(failed[:MOST_REASONS_SHOWN])
+        if others := [fit.name for fit in failed[MOST_REASONS_SHOWN:]]:
+            lines.append(f"The section on convergence gives the reasons for {', '.join(others)}.")
         yield Caution(
-            f"{counted(len(unconverged), 'fit')} did not converge, and must not be reported", [line]
+            f"{counted(len(failed), 'fit')} {verb} unreliable, and must not be reported",
+            [*lines, "The tables and figures concerned are marked."],
         )
     fitted = {analysis.study_name for analysis in results.analyses}
     if waiting := [name for name in results.settings["analyses"] if name not in fitted]:

@@ -1,7 +1,6 @@
 """A results folder, as the report reads it."""
 
 import contextlib
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +11,9 @@ import pandas as pd
 
 from emgdecomp.errors import InputError
 from emgdecomp.inference.result import Fit
+from emgdecomp.posterior.record import mark, read_record, reasons
 from emgdecomp.posterior.store import VERSION, read_fit
+from emgdecomp.report.blocks import Marks
 from emgdecomp.tables import read_table
 from emgdecomp.trials.table import natural_order
 
@@ -54,9 +55,9 @@ class StoredFit:
         return self.folder.name
 
     @property
-    def unconverged(self) -> list[str]:
-        """Its name if it is, as tables and figures take it."""
-        return [] if self.info["converged"] else [self.name]
+    def unconverged(self) -> Marks:
+        """Its mark if it is unreliable, as tables and figures take it."""
+        return [] if self.info["reliable"] else [(self.name, mark([self.info]))]
 
     def table(self, name: str, numbers_from: str) -> pd.DataFrame:
         return read(self.folder / f"{name}.csv", numbers_from)
@@ -83,6 +84,11 @@ class StoredFit:
         return [level for level in self.cells[factor].unique() if level]
 
 
+def with_reasons(fits: Iterable[StoredFit]) -> list[str]:
+    """A line for each unreliable one."""
+    return [f"{fit.name}: {reasons(fit.info)}" for fit in fits if not fit.info["reliable"]]
+
+
 @dataclass
 class Analysis:
     """One model, fitted to each of some outcomes."""
@@ -105,13 +111,22 @@ class Analysis:
         return self.first.info["kind"]
 
     @property
-    def unconverged(self) -> list[str]:
-        return [name for fit in self.fits.values() for name in fit.unconverged]
+    def unconverged(self) -> Marks:
+        return [each for fit in self.fits.values() for each in fit.unconverged]
+
+    @property
+    def converged(self) -> bool:
+        return all(fit.info["converged"] for fit in self.fits.values())
 
     def factors(self, parameter: str | None = None) -> list[str]:
         """In the order of the study's columns."""
         order = [*self.factor_order, *self.first.factors()]
         return sorted(self.first.factors(parameter), key=order.index)
+
+    def covariates(self) -> list[str]:
+        """Those on which any parameter has a slope."""
+        designs = self.first.whole.designs.values()
+        return list(dict.fromkeys(name for design in designs for name in design.covariates))
 
     @property
     def moderator(self) -> str | None:
@@ -155,13 +170,13 @@ class Results:
             members = [a for a in self.analyses if a.study_name == name and a.kind in kinds]
             bpic = table.groupby("model").bpic.sum()
             if members := [a for a in members if a.variant in bpic]:
-                chosen.append(min(members, key=lambda a: (bool(a.unconverged), bpic[a.variant])))
+                chosen.append(min(members, key=lambda a: (not a.converged, bpic[a.variant])))
         return chosen
 
     def _find_analyses(self) -> list[Analysis]:
         found: dict[tuple[str, str], dict[str, StoredFit]] = {}
         for path in sorted(self.folder.glob("fits/*/fit.json")):
-            info = json.loads(path.read_bytes())
+            info = read_record(path.parent)
             if info["version"] > VERSION:
                 raise InputError(f"{path} was written by a newer emgdecomp. Upgrade to read it.")
             # A fit that `emgdecomp fit` wrote here belongs to no analysis of the study.

@@ -18,7 +18,7 @@ from emgdecomp.inference.result import Fit
 from emgdecomp.posterior import criteria, tables
 from emgdecomp.posterior.comparison import compare
 from emgdecomp.posterior.psis import leave_one_out
-from emgdecomp.posterior.store import read_fit, write_fit
+from emgdecomp.posterior.store import VERSION, read_fit, write_fit
 from tests.inference.studies import simulated_study
 
 TRIALS = simulated_study(2, 150)
@@ -47,6 +47,9 @@ def made_up_fit(formulas=FORMULAS, outcome="rt", trials=TRIALS, sd=0.005, **mean
         posterior[name] = xr.DataArray(values, labels, ("chain", "draw", *labels))
     info = {
         "converged": True,
+        "reliable": True,
+        "problems": [],
+        "cautions": [],
         "markov_chains": True,
         "interval": "HDI",
         "links": {name: link_of(design) for name, design in layout.designs.items()},
@@ -108,13 +111,15 @@ def test_a_fit_is_read_back_whole_and_opens_in_arviz(tmp_path):
         ours[["mean", "sd", "hdi_low", "hdi_high", "ess_bulk", "r_hat"]],
         summary[["mean", "sd", "hdi95_lb", "hdi95_ub", "ess_bulk", "r_hat"]].astype(float),
     )
-    assert json.loads((tmp_path / "fit.json").read_text())["version"] == 1
+    assert json.loads((tmp_path / "fit.json").read_text())["version"] == VERSION
     write_fit(made_up_fit(), tmp_path)
     assert not (tmp_path / "extra.csv").exists()
 
 
-def test_the_difference_between_outcomes_takes_the_fits_as_independent():
-    found = compare({"one": made_up_fit(), "two": made_up_fit(outcome="pmt", t=[0.13])})
+def test_fits_that_share_no_trials_are_taken_as_independent():
+    others = TRIALS.assign(participant="other " + TRIALS.participant)
+    two = made_up_fit(outcome="pmt", trials=others, t=[0.13])
+    found = compare({"one": made_up_fit(), "two": two})
     row = found.table.query("parameter == 't'").iloc[0]
     assert row.pmt_minus_rt_mean == pytest.approx(-0.12)
     width = row.pmt_minus_rt_hdi_high - row.pmt_minus_rt_hdi_low
