@@ -2,6 +2,7 @@
 
 A decision belongs to a trigger's sample in a recording known by its content, and each burst to
 its channels. So it outlives renumbered trials, renamed hands, moved files and a new screen delay.
+If the trigger is later read a little elsewhere, the marks keep their place in the signal.
 """
 
 import hashlib
@@ -34,6 +35,9 @@ type Trials = dict[Anchor, dict[Path, Decision]]
 """The last decision on each trial in each file."""
 type Channels = Mapping[str, tuple[str, ...]]
 """The EMG channels of each hand."""
+
+TRIGGER_SHIFT = 0.2
+"""Seconds by which another source of triggers, such as corrected events, can move a stimulus."""
 
 
 @dataclass(frozen=True)
@@ -104,12 +108,17 @@ class Corrections:
     def opinions(self) -> list[str]:
         return sorted(opinion for opinion, marked in self._last.items() if any(marked.values()))
 
-    def latest(self, participant: str, anchor: Anchor, opinion: str = MAIN) -> list[Decision]:
-        """The decisions on a trial that nothing replaces, the one in force last.
+    def latest(
+        self, participant: str, event: Any, events: pd.DataFrame, opinion: str = MAIN
+    ) -> list[Decision]:
+        """The decisions on one of `events` that nothing replaces, the one in force last.
 
         There are several only after copies of the folder were edited apart and then merged.
         """
-        return self._standing(self._tables(participant, opinion), anchor)
+        tables = self._tables(participant, opinion)
+        moved = _moved_anchors(set().union(*tables), events)
+        anchor = event.recording, event.trigger
+        return self._standing(tables, anchor, *(old for old in moved if moved[old] == anchor))
 
     def _tables(self, participant: str, opinion: str) -> list[Trials]:
         """A name that left the study may be this participant's old one: the recording tells."""
@@ -119,10 +128,11 @@ class Corrections:
             if name == participant or name not in self._participants
         ]
 
-    def _standing(self, tables: list[Trials], anchor: Anchor) -> list[Decision]:
+    def _standing(self, tables: list[Trials], *anchors: Anchor) -> list[Decision]:
         found = {
             decision.id: decision
             for trials in tables
+            for anchor in anchors
             for decision in trials.get(anchor, {}).values()
             if decision.id not in self._replaced
         }
@@ -150,8 +160,11 @@ class Corrections:
         trials = {(each.recording, each.trigger): each for each in rows(events)} if decided else {}
         recordings = {recording for recording, _ in trials}
         placed = Placed({}, [])
-        for *_, decision in decided:
-            event = trials.get((decision.recording, decision.trigger))
+        in_force = sorted((found[-1] for found in decided), key=attrgetter("when", "id"))
+        moved = _moved_anchors({(each.recording, each.trigger) for each in in_force}, events)
+        for decision in in_force:
+            anchor = decision.recording, decision.trigger
+            event = trials.get(moved.get(anchor, anchor))
             current = event and transpose(decision, event, channels)
             if event and current:
                 placed.current[event.trial] = current
@@ -168,7 +181,9 @@ class Corrections:
         """A reviewed trial keeps the marks that its reviewer saw, whatever is detected later."""
         placed = self.place(participant, events, channels)
         if placed.stranded:
-            raise InputError(f"{self.folder}: {explain_stranded(participant, placed.stranded)}")
+            raise InputError(
+                f"{self.folder.name}/: {explain_stranded(participant, placed.stranded)}"
+            )
         self._tell_of_rivals(participant)
         marked = [
             (trial, burst.hand, burst.onset, burst.offset, burst.size)
@@ -200,8 +215,8 @@ class Corrections:
         if contested:
             notice(
                 f"{participant}: trials {_few(contested)} were marked differently in separate "
-                f"copies of {self.folder}. The later marks count. Accept them in `emgdecomp "
-                "review` to settle it."
+                f"copies of {self.folder.name}/. The later marks count. Accept them in "
+                "`emgdecomp review` to settle it."
             )
 
 
@@ -213,6 +228,20 @@ def rows(frame: pd.DataFrame) -> list[Any]:
     return list(frame.itertuples(index=False))
 
 
+def _moved_anchors(stored: set[Anchor], events: pd.DataFrame) -> dict[Anchor, Anchor]:
+    """For each stored trigger that is no stimulus now, the trial that it lies near or within."""
+    moved = {}
+    for recording, trigger in stored.difference(
+        zip(events["recording"].tolist(), events["trigger"].tolist(), strict=True)
+    ):
+        own = events[events["recording"] == recording]
+        since = (trigger - own["trigger"]) / own["rate"]
+        near = since[(since.abs() <= TRIGGER_SHIFT) | ((since > 0) & (since < own["rt"]))]
+        if len(near):
+            moved[recording, trigger] = recording, int(own["trigger"][near.abs().idxmin()])
+    return moved
+
+
 def delay_of(event: Any) -> float:
     return (event.sample - event.trigger) / event.rate
 
@@ -220,6 +249,9 @@ def delay_of(event: Any) -> float:
 def transpose(decision: Decision, event: Any, channels: Channels) -> Decision | None:
     """The same marks in today's terms; None if they were made on other channels."""
     shift = decision.delay - delay_of(event)
+    if decision.recording == event.recording and decision.trigger != event.trigger:
+        shift += (decision.trigger - event.trigger) / event.rate
+        decision = replace(decision, trigger=event.trigger)
     if not shift and decision.channels == channels:
         return decision
     hand_of = {frozenset(names): hand for hand, names in channels.items()}

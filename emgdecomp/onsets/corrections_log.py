@@ -5,17 +5,17 @@ import os
 import re
 import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from filelock import FileLock
 from pydantic import AwareDatetime, ConfigDict, Field, TypeAdapter, ValidationError
 from pydantic.dataclasses import dataclass
 from pydantic_core import to_json
 
 from emgdecomp.errors import InputError
+from emgdecomp.files import NOT_OFFERED, locked, sync_folder
 
 VERSION = 1
 INTERRUPTED = b" # interrupted while writing; never reported as saved"
@@ -170,27 +170,48 @@ def _is_newer(line: bytes) -> bool:
 def writing(folder: Path) -> Iterator[None]:
     """Keep other servers out between reading the latest state and appending to it."""
     folder.mkdir(exist_ok=True)
-    # Whoever may write in the folder must be able to take the lock, whatever their login.
-    with FileLock(folder / ".lock", timeout=LOCK_SECONDS, mode=0o666):
+    with locked(folder / ".lock", seconds=LOCK_SECONDS):
         yield
 
 
 def append(folder: Path, who: str, entries: Iterable[Entry]) -> None:
-    """Return once the entries are on disk, or raise OSError and leave the file as it was."""
+    """Return once the entries are on disk, or raise OSError and leave all earlier lines be."""
     path = folder / f"{re.sub(r'\W+', '-', who.casefold())[:60]}-edits.jsonl"
     content = b"".join(to_json(entry) + b"\n" for entry in entries)
-    with path.open("a+b", buffering=0) as file:
+    with path.open("ab", buffering=0) as file:
         size = file.seek(0, os.SEEK_END)
-        content = _ending(path, size) + content
+        content, written = _ending(path, size) + content, 0
         try:
-            while content:
-                content = content[file.write(content) :]
-            os.fsync(file.fileno())
-            if not size:
-                _sync_names(folder)
+            while written < len(content):
+                written += file.write(content[written:])
+            _sync(file.fileno())
         except OSError:
-            file.truncate(size)
+            with suppress(OSError):
+                _take_back(path, size, content[:written])
             raise
+    if not size:
+        # A new file survives a power cut only once the folders that name it are on disk too.
+        sync_folder(folder)
+        sync_folder(folder.parent)
+
+
+def _sync(descriptor: int) -> None:
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in NOT_OFFERED:
+            raise
+
+
+def _take_back(path: Path, size: int, written: bytes) -> None:
+    """Remove a failed save, but only if nothing else lies past `size`.
+
+    A share can report an old size, or another computer can have added a line since.
+    """
+    with path.open("r+b") as file:
+        file.seek(size)
+        if written and file.read() == written:
+            file.truncate(size)
 
 
 def _ending(path: Path, size: int) -> bytes:
@@ -204,14 +225,3 @@ def _ending(path: Path, size: int) -> bytes:
     except ValidationError:
         return INTERRUPTED + b"\n"
     return b"\n"
-
-
-def _sync_names(folder: Path) -> None:
-    """A new file survives a power cut only once the folders that name it are on disk too."""
-    if os.name == "posix":
-        for holder in (folder, folder.parent):
-            descriptor = os.open(holder, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)

@@ -49,7 +49,8 @@ def carry_over(
                 matched.append(decision)
                 since = placed.current.get(event.trial)
                 if not since or since.when < decision.when:
-                    copies.append(_copy(log, participant, moved, event, who))
+                    earlier = log.latest(participant, event, events, opinion)
+                    copies.append(_copy(moved, event, earlier, who))
         if 2 * len(matched) < stranded:
             raise InputError(
                 f"Only {len(matched)} of the {stranded} reviewed trials of {participant} have the "
@@ -71,8 +72,7 @@ def _on_same_trial(decision: Decision, event: Any, channels: Channels) -> Decisi
     return moved if same else None
 
 
-def _copy(log: Corrections, participant: str, decision: Decision, event: Any, who: str) -> Decision:
-    earlier = log.latest(participant, (event.recording, event.trigger), decision.opinion)
+def _copy(decision: Decision, event: Any, earlier: list[Decision], who: str) -> Decision:
     return replace(
         decision,
         id=new_id(),

@@ -204,7 +204,7 @@ class Desk:
     def _latest(self, person: Participant, trial: int) -> tuple[list[str], Decision | None]:
         """The trial's revision, and the decision in force if it has been reviewed."""
         event = person.event(trial)
-        found = self._log.latest(person.name, (event.recording, event.trigger), self._opinion)
+        found = self._log.latest(person.name, event, person.marks.events, self._opinion)
         reviewed = found and found[-1].status != "unreviewed"
         decision = transpose(found[-1], event, person.channels) if reviewed else None
         return [each.id for each in found], decision

@@ -2,6 +2,7 @@ import errno
 import json
 import os
 import shutil
+import stat
 from datetime import UTC, datetime
 
 import numpy as np
@@ -13,7 +14,7 @@ from pydantic_core import to_json
 
 from emgdecomp.errors import InputError
 from emgdecomp.onsets.corrections import read_corrections
-from emgdecomp.onsets.corrections_log import Blinding, Burst, Decision, append, log_files
+from emgdecomp.onsets.corrections_log import Blinding, Burst, Decision, append, log_files, writing
 from emgdecomp.onsets.corrections_stranded import carry_over, set_aside
 
 CHANNELS = {"left": ("EXG1", "EXG2"), "right": ("EXG3", "EXG4")}
@@ -198,6 +199,55 @@ def test_a_full_disk_leaves_the_log_as_it_was(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         write(tmp_path, decision(2))
     assert path.read_bytes() == before
+
+
+def test_a_failed_save_keeps_a_line_that_another_computer_added_meanwhile(tmp_path, monkeypatch):
+    path = write(tmp_path, decision(1, 0.25))
+
+    def overtaken(descriptor):
+        with path.open("ab") as file:
+            file.write(to_json(decision(3, 0.45)) + b"\n")
+        raise OSError(errno.EIO, "Input/output error")
+
+    monkeypatch.setattr(os, "fsync", overtaken)
+    with pytest.raises(OSError, match="Input/output"):
+        write(tmp_path, decision(2))
+    assert onsets(tmp_path)[::2] == [0.25, 0.45]
+
+
+@pytest.mark.parametrize("files_too", [False, True])
+@pytest.mark.parametrize("number", [errno.EINVAL, errno.ENOTSUP, errno.ENOSYS])
+def test_edits_are_saved_on_a_share_without_fsync_or_flock(
+    tmp_path, monkeypatch, number, files_too
+):
+    def refuse(*_):
+        raise OSError(number, os.strerror(number))
+
+    def fsync(descriptor):
+        if files_too or stat.S_ISDIR(os.fstat(descriptor).st_mode):
+            refuse()
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    if os.name == "posix":
+        monkeypatch.setattr("fcntl.flock", refuse)
+    for entry in (decision(1, 0.25), decision(2)):
+        with writing(tmp_path / "corrections"):
+            write(tmp_path / "corrections", entry)
+    assert onsets(tmp_path / "corrections") == [0.25, 0.375, 0.5]
+
+
+@pytest.mark.parametrize("samples", [-300, -1, 31])
+def test_marks_keep_their_place_in_the_signal_when_triggers_move(tmp_path, samples):
+    first = decision(2)
+    write(tmp_path, first)
+    shift = samples / 1000
+    events = EVENTS.assign(trigger=TRIGGERS + samples, sample=TRIGGERS + samples)
+    events["rt"] -= shift
+    assert onsets(tmp_path, events=events) == pytest.approx([0.3, 0.375 - shift, 0.5])
+    event = next(events[1:].itertuples())
+    assert read_corrections(tmp_path, ["S1"]).latest("S1", event, events) == [first]
+    write(tmp_path, decision(2, status="unreviewed", trigger=event.trigger, replaces=[first.id]))
+    assert onsets(tmp_path, events=events) == [0.3, 0.4, 0.5]
 
 
 def test_a_log_saved_by_notepad_is_read_and_continued(tmp_path):
