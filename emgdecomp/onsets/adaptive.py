@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from emgdecomp.onsets.activity import Activity
-from emgdecomp.onsets.changepoint import Beginnings, cut_beginnings, locate_onsets, rise_gradually
+from emgdecomp.onsets.changepoint import Beginnings, cut_beginnings, gradual_evidence, locate_onsets
 from emgdecomp.onsets.doubt import above
 from emgdecomp.onsets.hand import Hand
+from emgdecomp.onsets.rise import CLEAR_SHAPE, Rise, choose_rise
 from emgdecomp.onsets.settings import DetectionSettings
 
 LONE_LENGTH = 0.014
@@ -25,8 +26,6 @@ MIN_EVIDENCE = 0.08
 """What a swell of tonic activity seldom reaches, in baselines times seconds."""
 SURE_EVIDENCE = 0.2
 """By when a burst has surely begun."""
-CLEAR_SHAPE = 22
-"""Decibels over the baseline below which every burst seems to swell out of the noise."""
 DIP = 4.0
 """Power, in baselines, that is nearly rest."""
 FADED = 0.99
@@ -34,9 +33,9 @@ FADED = 0.99
 
 
 def find_events(
-    hands: Mapping[str, Hand], spans: np.ndarray, settings: DetectionSettings
-) -> tuple[dict[str, pd.DataFrame], bool]:
-    """Each hand's activity within the trials, and whether bursts were taken to rise gradually.
+    hands: Mapping[str, Hand], spans: np.ndarray, settings: DetectionSettings, rise: Rise | None
+) -> tuple[dict[str, pd.DataFrame], Rise, list[float]]:
+    """Each hand's activity within the trials, the rise that was used, and the evidence on it.
 
     `spans` has each trial's start and end in seconds. The tables are in time order, with `onset`
     and `offset` in seconds, `size`, `baseline`, `belief` (over a half for a burst, rather than a
@@ -48,16 +47,21 @@ def find_events(
             events[name], cut = _segment(hand, hand.activity, spans, settings)
             if cut is not None:
                 beginnings[name] = cut
-    clear = [cut for name, cut in beginnings.items() if hands[name].snr_db >= CLEAR_SHAPE]
-    gradual = rise_gradually(clear) if settings.rise == "auto" else settings.rise == "gradual"
+    evidence = []
+    if settings.rise == "auto":
+        clear = [cut for name, cut in beginnings.items() if hands[name].snr_db >= CLEAR_SHAPE]
+        evidence = [burst for cut in clear for burst in gradual_evidence(cut)]
+        rise = rise or choose_rise(evidence)
+    else:
+        rise = settings.rise
     for name, cut in beginnings.items():
-        onsets, spread = locate_onsets(cut, gradual)
+        onsets, spread = locate_onsets(cut, rise == "gradual")
         table = events[name]
         bursts = table["belief"] > 0.5
         table.loc[bursts, "onset"] = hands[name].seconds(onsets)
         table["offset"] = np.maximum(table["offset"], table["onset"] + 1 / cut.rate)
         table.loc[bursts, "unsure"] = 1 - (1 - table.loc[bursts, "unsure"]) * (1 - spread)
-    return events, gradual
+    return events, rise, evidence
 
 
 def _segment(

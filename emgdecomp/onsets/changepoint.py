@@ -6,7 +6,6 @@ burst steps up to its first level, as with a first motor-unit potential. A gradu
 nothing along a parabola, which is followed back into the noise.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,8 +49,6 @@ RECRUITMENTS = [
 STEPS = 5
 """A step goes to one of the four lowest levels that can be held, or to any above."""
 
-CLEARLY = 0.18
-"""Log likelihood per burst."""
 PRIOR_BURSTS = 10.0
 """The weight, in bursts, of the prior that all kinds of beginning are equally common."""
 CHUNK = 256
@@ -110,21 +107,14 @@ def cut_beginnings(
     return Beginnings(rate, starts, earliest * step, windows, rest, spectrum)
 
 
-def rise_gradually(hands: Sequence[Beginnings]) -> bool:
-    """Whether parabolas clearly explain the bursts better than lines and recruitment do.
-
-    This is decided once for a recording, because one burst cannot show what lies under the noise.
-    """
-    advantages = []
-    for hand in hands:
-        sample = slice(None, None, len(hand.starts) // CHUNK + 1)
-        likelihood = _likelihood(hand, sample, PARABOLAS + LINES + RECRUITMENTS).sum(axis=1)
-        steps, *families = np.split(likelihood, np.cumsum([STEPS, len(PARABOLAS), len(LINES)]))
-        kinds = [np.vstack([steps, family]) for family in families]
-        parabola, line, recruitment = (np.log(_shares(kind) @ kind) for kind in kinds)
-        advantages.extend(parabola - (line + recruitment) / 2)
-    n = len(advantages)
-    return n >= 20 and bool(np.mean(advantages) > max(2 * np.std(advantages) / n**0.5, CLEARLY))
+def gradual_evidence(hand: Beginnings) -> list[float]:
+    """For a sample of bursts, the log likelihood of parabolas over lines and recruitment."""
+    sample = slice(None, None, len(hand.starts) // CHUNK + 1)
+    likelihood = _likelihood(hand, sample, PARABOLAS + LINES + RECRUITMENTS).sum(axis=1)
+    steps, *families = np.split(likelihood, np.cumsum([STEPS, len(PARABOLAS), len(LINES)]))
+    kinds = [np.vstack([steps, family]) for family in families]
+    parabola, line, recruitment = (np.log(_shares(kind) @ kind) for kind in kinds)
+    return (parabola - (line + recruitment) / 2).tolist()
 
 
 def locate_onsets(hand: Beginnings, gradual: bool) -> tuple[np.ndarray, np.ndarray]:

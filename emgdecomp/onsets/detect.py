@@ -1,7 +1,6 @@
 """Find the EMG bursts of every trial of a recording."""
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +8,12 @@ import pandas as pd
 
 from emgdecomp.errors import InputError
 from emgdecomp.onsets import adaptive, doubt, published
+from emgdecomp.onsets.cross_talk import subtract_cross_talk
 from emgdecomp.onsets.filter import condition
-from emgdecomp.onsets.hand import Hand, prepare_hand
+from emgdecomp.onsets.hand import Hand, prepare_hands
+from emgdecomp.onsets.rise import Rise
 from emgdecomp.onsets.settings import DetectionSettings
+from emgdecomp.onsets.smearing import refuse_smeared
 
 LOWEST_RATE = 500
 LEAD_IN = 0.05
@@ -25,11 +27,13 @@ class Detection:
 
     bursts: pd.DataFrame
     """trial, hand, onset, offset, size: each burst that ends after the stimulus and begins before
-    the response."""
+    the response, but for those on the responding hand that begin too late to have caused it."""
     trials: pd.DataFrame
     """trial, doubt (0 to 1), problem ("" or why no onset can be trusted)."""
     quality: pd.DataFrame
-    """hand, baseline, mains, mains_frequency, burst, other_hand, snr_db, rise."""
+    """hand, baseline, mains, mains_frequency, burst, other_hand, snr_db, cross_talk, rise."""
+    rise_evidence: list[float]
+    """What `choose_rise` needs of this recording, if the setting is `auto`."""
 
 
 @dataclass(frozen=True)
@@ -43,53 +47,62 @@ class Trace:
 
 
 def detect_bursts(
-    emg: Mapping[str, np.ndarray], rate: float, trials: pd.DataFrame, settings: DetectionSettings
+    emg: Mapping[str, np.ndarray],
+    rate: float,
+    trials: pd.DataFrame,
+    settings: DetectionSettings,
+    rise: Rise | None = None,
 ) -> Detection:
     """Mark the bursts in each hand's unfiltered bipolar microvolts.
 
     `trials` has `trial`, `sample` (of the stimulus), `rt` (NaN if there was no response) and
-    `response` (a key of `emg`).
+    `response` (a key of `emg`). `rise` is what `auto` has come to for the study; without it,
+    this recording decides.
     """
     _check(emg, rate)
     trials = trials.reset_index(drop=True).astype({"rt": float})
     trials["response"] = trials["response"].astype(object).where(trials["rt"].notna(), None)
     spans = _spans(trials, rate, min(map(len, emg.values())))
-    responses, answered = trials["response"].to_numpy(), trials["rt"].notna().to_numpy()
+    responded = {name: (trials["response"] == name).to_numpy() for name in emg}
+    responses = {name: spans[own, 1] for name, own in responded.items()}
+    hands = prepare_hands(emg, rate, responses, settings)
 
-    def prepare(name: str) -> Hand:
-        own = responses == name
-        return prepare_hand(emg[name], rate, spans[own, 1], spans[answered & ~own, 1], settings)
+    def in_time(table: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+        """The events that could matter to the response, and the trials that had a later burst."""
+        late = doubt.too_late(table, trials, settings.min_motor_time)
+        return table[~late], trials.index.isin(table["row"][late & (table.get("belief", 1) > 0.5)])
 
-    with ThreadPoolExecutor() as threads:
-        hands = dict(zip(emg, threads.map(prepare, emg), strict=True))
-
-    found, gradual = adaptive.find_events(hands, spans, settings)
-    events = _by_trial(found, spans)
+    found, rise, evidence = adaptive.find_events(hands, spans, settings, rise)
+    events, late = in_time(_by_trial(found, spans))
     bursts = events[events["belief"] > 0.5]
     main = doubt.response_bursts(bursts, trials)
+    for name, own in responded.items():
+        onsets = (spans[:, 0] + main["onset"])[own].dropna().to_numpy(float)
+        refuse_smeared(name, hands[name], spans[own], onsets)
     faint = np.zeros(len(spans))
     for name, table in found.items():
         explained = table[["onset", "offset"]].to_numpy()
         faint = np.maximum(faint, hands[name].faint_activity(spans, explained))
-    doubts = doubt.doubts(events, main, trials, faint)
+    doubts = doubt.doubts(events, main, trials, faint, late)
     if settings.method == "published":
         # The published method knows no doubt of its own; the adaptive one is its second opinion.
-        second_opinion, bursts = bursts, _published(emg, hands, rate, spans, settings)
+        second_opinion = bursts
+        bursts, late = in_time(_published(emg, hands, rate, spans, responses, settings))
         doubts = (doubts + doubt.disagree(bursts, second_opinion, trials)) / 2
         main = doubt.response_bursts(bursts, trials)
     needed = spans - [LEAD_IN, 0]
     live = np.all([hand.is_live(needed) for hand in hands.values()], axis=0)
-    problems = doubt.problems(main, trials, live)
+    problems = doubt.problems(main, trials, live, late)
 
     numbers = trials["trial"].to_numpy()
     bursts = bursts.assign(trial=numbers[bursts["row"]])
-    rise = "gradual" if gradual else "sudden"
     return Detection(
         bursts[["trial", "hand", "onset", "offset", "size"]].reset_index(drop=True),
         pd.DataFrame(
             {"trial": numbers, "doubt": np.where(problems == "", doubts, 1), "problem": problems}
         ),
         pd.DataFrame([{"hand": n, **hand.quality(), "rise": rise} for n, hand in hands.items()]),
+        evidence,
     )
 
 
@@ -104,7 +117,7 @@ def trace(raw: np.ndarray, rate: float, stimulus: int, settings: DetectionSettin
     if settings.method == "published":
         level = published.variance_threshold(signal, rate, stimulus, settings)
         return Trace(signal, np.abs(signal), np.full(len(signal), level), profile)
-    hand = prepare_hand(raw, rate, np.empty(0), np.empty(0), settings)
+    hand = prepare_hands({"": raw}, rate, {"": np.empty(0)}, settings)[""]
     if (activity := hand.activity) is None:
         return Trace(signal, np.zeros(len(signal)), np.zeros(len(signal)), profile)
     frames = np.arange(len(signal)) // (hand.pooled * activity.step)
@@ -162,11 +175,14 @@ def _published(
     hands: Mapping[str, Hand],
     rate: float,
     spans: np.ndarray,
+    responses: Mapping[str, np.ndarray],
     settings: DetectionSettings,
 ) -> pd.DataFrame:
+    signals = {name: condition(raw, rate, settings) for name, raw in emg.items()}
+    if any(hand.cross_talk for hand in hands.values()):
+        subtract_cross_talk(signals, rate, responses)
     rows = []
-    for name, raw in emg.items():
-        signal = condition(raw, rate, settings)
+    for name, signal in signals.items():
         for row, (stimulus, end) in enumerate(np.rint(spans * rate).astype(int)):
             if not 0 <= stimulus < len(signal):
                 continue

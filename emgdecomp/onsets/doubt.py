@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from emgdecomp.onsets.settings import TOO_LATE
+
 AGREEMENT = 0.01
 """Seconds within which two onsets are the same to a person who corrects them."""
 LONGEST_SILENCE = 0.15
@@ -28,12 +30,25 @@ def response_bursts(bursts: pd.DataFrame, trials: pd.DataFrame) -> pd.DataFrame:
     return last.set_index("row").reindex(trials.index)
 
 
-def problems(main: pd.DataFrame, trials: pd.DataFrame, live: np.ndarray) -> np.ndarray:
-    """Why no onset can be trusted, or "", given each trial's response burst."""
-    answered = trials["rt"].notna()
+def too_late(bursts: pd.DataFrame, trials: pd.DataFrame, min_motor_time: float) -> np.ndarray:
+    """Which bursts begin on the responding hand too late to have caused the response."""
+    of_trial = trials.loc[bursts["row"]]
+    responding = bursts["hand"].to_numpy() == of_trial["response"].to_numpy()
+    return responding & (bursts["onset"].to_numpy() > of_trial["rt"].to_numpy() - min_motor_time)
+
+
+def problems(
+    main: pd.DataFrame, trials: pd.DataFrame, live: np.ndarray, late: np.ndarray
+) -> np.ndarray:
+    """Why no onset can be trusted, or "", given each trial's response burst.
+
+    `late` marks the trials that had a burst too late to be it.
+    """
+    missing = trials["rt"].notna() & ~(main["offset"] > trials["rt"] - LONGEST_SILENCE)
     reasons = {
         "no signal": ~live,
-        "no burst": answered & ~(main["offset"] > trials["rt"] - LONGEST_SILENCE),
+        TOO_LATE: missing & late,
+        "no burst": missing,
         "onset before stimulus": main["onset"] <= 0,
         "unclear onset": main["size"] < WEAKEST_BURST * main["baseline"],
     }
@@ -41,7 +56,11 @@ def problems(main: pd.DataFrame, trials: pd.DataFrame, live: np.ndarray) -> np.n
 
 
 def doubts(
-    events: pd.DataFrame, main: pd.DataFrame, trials: pd.DataFrame, faint: np.ndarray
+    events: pd.DataFrame,
+    main: pd.DataFrame,
+    trials: pd.DataFrame,
+    faint: np.ndarray,
+    late: np.ndarray,
 ) -> np.ndarray:
     """The chance that any of several things went wrong. It ranks trials; it is not calibrated.
 
@@ -57,6 +76,7 @@ def doubts(
         main["unsure"],
         0.1 * above((main["baseline"] / main["size"]).to_numpy(), HIDING_BASELINE, 3),
         0.3 * above(faint, FAINT_BURST, 12) * ~several,
+        0.3 * late,
         0.3 * _unusual(np.log((trials["rt"] - main["onset"]).to_numpy())),
     ]
     return 1 - np.prod(1 - np.nan_to_num(np.array(risks, float)), axis=0)

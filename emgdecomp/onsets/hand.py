@@ -1,12 +1,15 @@
 """One hand's signal, made ready for the adaptive method, and the figures of its quality."""
 
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from emgdecomp.onsets.activity import Activity, measure_activity
-from emgdecomp.onsets.arrays import in_rows
+from emgdecomp.onsets.arrays import before_responses, in_rows
+from emgdecomp.onsets.cross_talk import subtract_cross_talk
 from emgdecomp.onsets.filter import high_pass
 from emgdecomp.onsets.mains import Hum, subtract_hum
 from emgdecomp.onsets.settings import DetectionSettings
@@ -17,8 +20,6 @@ FLAT = 0.04
 """Seconds without any change that mean a dead or saturated amplifier."""
 FAINT = 0.036
 """Seconds that a small partial burst lasts."""
-PRESS = 0.1
-"""Seconds before a response over which the size of its burst is taken."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Hand:
     other_hand: float
     """The same before the other hand's responses."""
     baseline: float
+    cross_talk: float
+    """The share of the other hand's signal that leaked into this one, and has been removed."""
 
     @property
     def typical_burst(self) -> float:
@@ -77,29 +80,43 @@ class Hand:
             "burst": self.burst,
             "other_hand": self.other_hand,
             "snr_db": self.snr_db,
+            "cross_talk": self.cross_talk,
         }
 
 
-def prepare_hand(
-    raw: np.ndarray, rate: float, own: np.ndarray, other: np.ndarray, settings: DetectionSettings
-) -> Hand:
-    """`own` and `other` are the seconds at which this hand and the other one responded."""
+def prepare_hands(
+    emg: Mapping[str, np.ndarray],
+    rate: float,
+    responses: Mapping[str, np.ndarray],
+    settings: DetectionSettings,
+) -> dict[str, Hand]:
+    """`responses` has the seconds at which each hand responded."""
     pooled = max(round(rate / WORKING_RATE), 1)
-    if pooled > 1:
-        raw, rate = in_rows(raw, pooled).mean(axis=1, dtype=float), rate / pooled
-    rows = in_rows(raw, round(FLAT * rate))
-    live = np.ones(len(raw), bool)
-    in_rows(live, rows.shape[1])[(rows == rows[:, :1]).all(axis=1)] = False
-    signal = high_pass(raw, rate, settings.high_pass)
-    hum = subtract_hum(signal, rate)
-    activity = measure_activity(signal, rate, live)
+    rate /= pooled
 
-    def size_before(responses: np.ndarray) -> float:
-        samples = (responses * rate).astype(int)[:, None] + np.arange(-round(PRESS * rate), 0)
-        sizes = signal.take(samples, mode="clip").std(axis=1)
-        return float(np.median(sizes)) if len(sizes) else np.nan
+    def filtered(raw: np.ndarray) -> tuple[np.ndarray, np.ndarray, Hum]:
+        if pooled > 1:
+            raw = in_rows(raw, pooled).mean(axis=1, dtype=float)
+        rows = in_rows(raw, round(FLAT * rate))
+        live = np.ones(len(raw), bool)
+        in_rows(live, rows.shape[1])[(rows == rows[:, :1]).all(axis=1)] = False
+        signal = high_pass(raw, rate, settings.high_pass)
+        return signal, live, subtract_hum(signal, rate)
 
-    baseline = np.nan if activity is None else float(np.median(activity.baseline[::20]))
-    return Hand(
-        signal, rate, pooled, live, hum, activity, size_before(own), size_before(other), baseline
-    )
+    def measured(name: str) -> Hand:
+        signal, live, hum = clean[name]
+        activity = measure_activity(signal, rate, live)
+        others = np.concatenate([[], *(times for hand, times in responses.items() if hand != name)])
+        own, other = (_size_before(signal, rate, times) for times in (responses[name], others))
+        baseline = np.nan if activity is None else float(np.median(activity.baseline[::20]))
+        return Hand(signal, rate, pooled, live, hum, activity, own, other, baseline, leaks[name])
+
+    with ThreadPoolExecutor() as threads:
+        clean = dict(zip(emg, threads.map(filtered, emg.values()), strict=True))
+        leaks = subtract_cross_talk({name: clean[name][0] for name in emg}, rate, responses)
+        return dict(zip(emg, threads.map(measured, emg), strict=True))
+
+
+def _size_before(signal: np.ndarray, rate: float, responses: np.ndarray) -> float:
+    sizes = before_responses(signal, rate, responses).std(axis=1)
+    return float(np.median(sizes)) if len(sizes) else np.nan

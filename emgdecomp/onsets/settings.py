@@ -6,6 +6,9 @@ from pydantic import Field
 
 from emgdecomp.settings import Settings
 
+TOO_LATE = "burst too late"
+"""The problem of a trial whose only burst begins within `min_motor_time` of the response."""
+
 
 class DetectionSettings(Settings):
     """How bursts are found. The defaults serve every recording quality."""
@@ -22,10 +25,13 @@ class DetectionSettings(Settings):
 
     rise: Literal["auto", "sudden", "gradual"] = "auto"
     """`adaptive`: whether bursts begin with a first potential or swell from nothing, in which case
-    they are followed back into the noise. `auto` decides for each recording."""
+    they are followed back into the noise. `auto` decides once for the whole study."""
 
     published_threshold: float = Field(default=3.5, ge=1, le=50)
     """`published`: standard deviations above the mean of the rectified baseline."""
 
     min_gap: float = Field(default=0.02, ge=0.005, le=0.2)
     """`adaptive`: seconds of rest that separate two bursts on one hand."""
+
+    min_motor_time: float = Field(default=0.03, ge=0, le=0.1)
+    """Seconds that a burst needs to press the key. A later one on that hand is left out."""

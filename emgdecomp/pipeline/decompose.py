@@ -11,6 +11,7 @@ import pandas as pd
 from emgdecomp.errors import InputError, suggest
 from emgdecomp.onsets.corrections import Corrections, Reviewed
 from emgdecomp.pipeline.participants import Marks, mark_participant
+from emgdecomp.pipeline.rise import rise_of_study
 from emgdecomp.pipeline.sources import participant_rows, with_companions
 from emgdecomp.pipeline.study import LEADING_COLUMNS, RESERVED, TRAILING_COLUMNS, Study, load_study
 from emgdecomp.progress import notice
@@ -37,7 +38,8 @@ def decompose(
         for number, run in enumerate(runs)
     }
     sources = with_companions(study, {participant: files})[participant]
-    return trial_table(study, participant, mark_participant(study, participant, sources))
+    marks = mark_participant(study, participant, sources, rise_of_study(study))
+    return trial_table(study, participant, marks)
 
 
 def trial_table(

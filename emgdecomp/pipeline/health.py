@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from emgdecomp.errors import InputError
+from emgdecomp.onsets.settings import TOO_LATE
 from emgdecomp.progress import notice
 from emgdecomp.recordings.runs import spoiled
 from emgdecomp.recordings.signals import Muscle
@@ -79,6 +80,13 @@ def check_hands(
             "this is true of some participants only, name them in 'recordings.swapped'."
         )
     for hand, (own, _) in shares.items():
+        if (usable["onset_problem"][usable["response"] == hand] == TOO_LATE).mean() > 0.5:
+            raise InputError(
+                f"{source}: most bursts of {names[hand]} begin too late to have caused the "
+                f"'{hand}' responses. Check that the EMG is not delayed against the triggers. If "
+                "motor times are really so short, as with a low force threshold, lower "
+                "'detection.min_motor_time'."
+            )
         if own < _FEWEST_ONSETS:
             raise InputError(
                 f"{source}: {names[hand]} has a burst before only {own:.0%} of the '{hand}' "

@@ -6,8 +6,8 @@ A stored file is named after its inputs and appears whole, so the two need no lo
 import io
 import json
 import zipfile
-from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -17,10 +17,13 @@ import pandas as pd
 
 from emgdecomp.errors import InputError
 from emgdecomp.files import replacing
+from emgdecomp.onsets.rise import Rise, choose_rise
 from emgdecomp.pipeline.cluster import ClusterSettings
 from emgdecomp.pipeline.digests import Inputs, code_digest, digest, file_digest, what_changed
+from emgdecomp.pipeline.messages import without_absolute_paths
 from emgdecomp.pipeline.participants import Marks, Sources, find_participants, mark_participant
 from emgdecomp.pipeline.results import CACHE
+from emgdecomp.pipeline.rise import deciding
 from emgdecomp.pipeline.study import Study
 from emgdecomp.pipeline.workers import Attempt, Workers, attempt
 from emgdecomp.progress import notice, progress_bar
@@ -28,6 +31,7 @@ from emgdecomp.tables import MAX_ROWS
 
 MAX_PARTICIPANTS = 2_000
 SETTINGS = ("recordings", "responses", "stimuli", "detection")
+RISE = "the study's rise of bursts"
 # Less than this is read before new processes would have started.
 SPREAD_FROM_BYTES = 100_000_000
 
@@ -106,11 +110,41 @@ def _mark(
             f"The pattern under [recordings] matches {len(everyone):,} participants, and the limit "
             f"is {MAX_PARTICIPANTS:,}. Check the pattern, or split the study."
         )
+    mark = partial(_mark_by_rule, study, cache=cache, workers=workers, hurry=hurry)
+    # The evidence is the same under either rule, so the first are marked by the likelier one.
+    first = deciding(study, everyone)
+    tried = _last_rise(cache, first)
+    marked = list(mark(first, tried))
+    stored = [_about(each.path)["values"] for each in marked if each.path]
+    rise = choose_rise([burst for values in stored for burst in values["rise_evidence"]])
+    if rise == tried:
+        yield from marked
+        yield from mark({name: everyone[name] for name in everyone if name not in first}, rise)
+    else:
+        reasons = {each.participant: each.reason for each in marked}
+        for each in mark(everyone, rise):
+            yield replace(each, reason=reasons.get(each.participant) or each.reason)
+
+
+def _last_rise(cache: Path, participants: Iterable[str]) -> Rise:
+    stored = [path for name in participants for path in _stored(_folder(cache, name))]
+    newest = max(stored, key=lambda path: path.stat().st_mtime_ns, default=None)
+    return _about(newest)["inputs"].get(RISE, "sudden") if newest else "sudden"
+
+
+def _mark_by_rule(
+    study: Study,
+    everyone: dict[str, Sources],
+    rise: Rise,
+    cache: Path,
+    workers: Workers,
+    hurry: bool,
+) -> Iterator[Marked]:
     reasons = {}
     for participant, sources in everyone.items():
         reasons[participant] = "not made yet"
         if stored := _stored(_folder(cache, participant)):
-            inputs = _inputs(study, sources, cache)
+            inputs = _inputs(study, sources, rise, cache)
             if (path := _path(cache, participant, inputs)) in stored:
                 del reasons[participant]
                 yield _marked(participant, path)
@@ -120,15 +154,17 @@ def _mark(
     todo = [(participant, everyone[participant]) for participant in reasons]
     size = sum(path.stat().st_size for _, each in todo for path in each.paths if path.exists())
     here = int(hurry) if workers.remote or size >= SPREAD_FROM_BYTES else len(todo)
-    compute = partial(_compute, study, cache)
+    compute = partial(_compute, study, rise, cache)
     for index, result in chain(
         enumerate(attempt(compute, item) for item in todo[:here]),
         ((here + index, result) for index, result in workers.each(compute, todo[here:])),
     ):
-        participant = todo[index][0]
+        participant, sources = todo[index]
+        shown = partial(without_absolute_paths, folder=study.folder, paths=sources.paths)
         if result.error:
-            yield Marked(participant, failure=result.failure, reason=reasons[participant])
+            yield Marked(participant, failure=shown(result.failure), reason=reasons[participant])
         else:
+            result = replace(result, notices=tuple(map(shown, result.notices)))
             yield _marked(participant, _store(cache, participant, result), reasons[participant])
 
 
@@ -137,14 +173,17 @@ def _marked(participant: str, path: Path, reason: str = "") -> Marked:
     return Marked(participant, path, "", reason, tuple(about["notices"]), about["trials"])
 
 
-def _compute(study: Study, cache: Path, item: tuple[str, Sources]) -> tuple[Inputs, Marks]:
+def _compute(
+    study: Study, rise: Rise, cache: Path, item: tuple[str, Sources]
+) -> tuple[Inputs, Marks]:
     # Digests first: a file that is still being copied then counts as changed in the next run.
-    return _inputs(study, item[1], cache), mark_participant(study, *item)
+    return _inputs(study, item[1], rise, cache), mark_participant(study, *item, rise)
 
 
-def _inputs(study: Study, sources: Sources, cache: Path) -> Inputs:
+def _inputs(study: Study, sources: Sources, rise: Rise, cache: Path) -> Inputs:
     inputs = {f"[{table}]": digest(getattr(study, table)) for table in SETTINGS}
     inputs["emgdecomp"] = code_digest("recordings", "onsets", "trials", "pipeline")
+    inputs[RISE] = rise
     inputs["the sessions"] = digest(sources.sessions)
     for path in sources.paths:
         inputs[path.name] = inputs.get(path.name, "") + file_digest(path, cache)

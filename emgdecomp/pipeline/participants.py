@@ -1,6 +1,7 @@
 """One participant's files, read into trials and bursts: the step that is worth caching."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
@@ -8,17 +9,19 @@ import numpy as np
 import pandas as pd
 
 from emgdecomp.errors import InputError, suggest
+from emgdecomp.onsets.rise import Rise, choose_rise
 from emgdecomp.pipeline.health import check_hands, electrode_problems, electrode_quality
 from emgdecomp.pipeline.sources import Sources, find_participants
 from emgdecomp.pipeline.study import RESERVED, Study
-from emgdecomp.progress import notice
+from emgdecomp.progress import collecting_notices, notice
+from emgdecomp.recordings.clocks import from_first_sample
 from emgdecomp.recordings.formats import open_recording
 from emgdecomp.recordings.logs import join_logs
 from emgdecomp.recordings.marker_files import Markers, read_markers
-from emgdecomp.recordings.markers import marked_bursts, marked_run, place_in_markers
+from emgdecomp.recordings.markers import marked_bursts, marked_run, onset_times, place_in_markers
 from emgdecomp.recordings.recording import Recording
 from emgdecomp.recordings.runs import read_run
-from emgdecomp.recordings.signals import emg_rate, read_muscles, read_span
+from emgdecomp.recordings.signals import Muscle, emg_rate, read_muscles, read_span
 from emgdecomp.recordings.triggers import Codebook, check_codes
 
 __all__ = ["Marks", "Sources", "Window", "find_participants", "mark_participant", "read_window"]
@@ -39,6 +42,8 @@ class Marks:
     """trial, hand, onset, offset, size"""
     quality: pd.DataFrame
     """One row per run and hand."""
+    rise_evidence: list[float] = field(default_factory=list)
+    """What this participant adds to the choice of the study's `rise`."""
 
     @property
     def fingerprint(self) -> str:
@@ -54,14 +59,32 @@ class Window:
     rate: float
 
 
-def mark_participant(study: Study, participant: str, sources: Sources) -> Marks:
-    """Read the triggers and logs of every run; then detect its bursts, or read its markers."""
+def mark_participant(
+    study: Study, participant: str, sources: Sources, rise: Rise | None = None
+) -> Marks:
+    """Read the triggers and logs of every run; then detect its bursts, or read its markers.
+
+    `rise` is what `auto` has come to for the study. Without it, these runs decide together.
+    """
+    marks = _marks(study, participant, sources, rise or "sudden")
+    if rise or choose_rise(marks.rise_evidence) == "sudden":
+        return marks
+    notice(
+        f"The bursts of {participant} are taken to rise gradually. To measure everyone by this "
+        'rule, set detection.rise = "gradual".'
+    )
+    with collecting_notices():
+        return _marks(study, participant, sources, "gradual")
+
+
+def _marks(study: Study, participant: str, sources: Sources, rise: Rise) -> Marks:
     _check_complete(study, participant, sources)
     study = study.with_hands_swapped() if sources.swapped else study
     book = Codebook.of(study.stimuli, study.responses)
     recordings = [open_recording(source) for source in sources.recordings]
     if recordings:
         channel = study.recordings.triggers
+        signals = [read_muscles(each, study.channels, channel) for each in recordings]
         runs = [read_run(each, study.responses, study.stimuli, channel) for each in recordings]
         rates = [emg_rate(each, study.channels) for each in recordings]
         markers = [read_markers(*pair) for pair in zip(sources.markers, rates, strict=False)]
@@ -74,6 +97,8 @@ def mark_participant(study: Study, participant: str, sources: Sources) -> Marks:
     names = [each.name for each in recordings] or list(map(str, sources.markers))
     for recording in recordings:
         _tell(recording.name, recording.notes)
+    for name, run in zip(names, runs, strict=True):
+        _tell(name, run.notes)
     _tell(", ".join(names), check_codes([run.triggers for run in runs], book, ", ".join(names)))
     trials = _one_sequence(study, [run.trials for run in runs], sources)
 
@@ -84,14 +109,17 @@ def mark_participant(study: Study, participant: str, sources: Sources) -> Marks:
         if own.empty:
             notice(f"{name} has no trials.")
             continue
+        if recordings:
+            muscles, fingerprint = signals[index]
+            own = own.assign(recording=fingerprint)
         if markers:
-            path = sources.markers[index]
+            path, placed = sources.markers[index], markers[index]
             if recordings:
-                own = own.assign(recording=read_muscles(recordings[index], study.channels)[1])
-                own = place_in_markers(own, markers[index], book, path)
-            marks = _from_markers(study, own, markers[index], path)
+                placed = _on_clock_of(study, placed, recordings[index], muscles, path)
+                own = place_in_markers(own, placed, book, path)
+            marks = _from_markers(study, own, placed, path)
         else:
-            marks = _detected(study, own, recordings[index])
+            marks = _detected(study, own, recordings[index], muscles, rise)
         if (first := seen.setdefault(marks.fingerprint, index)) != index:
             raise InputError(f"{name} is a copy of {names[first]}. Move one of them elsewhere.")
         check_hands(marks.events, marks.bursts, marks.quality, study.channels, name)
@@ -102,7 +130,9 @@ def mark_participant(study: Study, participant: str, sources: Sources) -> Marks:
         for part in ("events", "bursts", "quality")
     )
     events = electrode_problems(events, ", ".join(names))
-    return Marks(events.drop(columns=["time", "end"]), bursts.astype(_BURST_TYPES), quality)
+    evidence = [burst for marks in marked for burst in marks.rise_evidence]
+    events = events.drop(columns=["time", "end"])
+    return Marks(events, bursts.astype(_BURST_TYPES), quality, evidence)
 
 
 def read_window(study: Study, sources: Sources, run: int, start: int, stop: int) -> Window:
@@ -160,7 +190,7 @@ def _one_sequence(study: Study, runs: list[pd.DataFrame], sources: Sources) -> p
     levels = pd.DataFrame(
         list(study.stimuli.codes.values()), list(study.stimuli.codes), dtype="str"
     )
-    trials = trials.join(levels, on="code")
+    trials = trials.join(levels, on="code").fillna(dict.fromkeys(levels, ""))
     if not (logs := sources.logs):
         return trials
     trials, notes = join_logs(trials, logs, study.recordings, study.stimuli, RESERVED)
@@ -180,12 +210,13 @@ def _one_sequence(study: Study, runs: list[pd.DataFrame], sources: Sources) -> p
     return trials.assign(stimulus=named.fillna("").astype("str"))
 
 
-def _detected(study: Study, trials: pd.DataFrame, recording: Recording) -> Marks:
+def _detected(
+    study: Study, trials: pd.DataFrame, recording: Recording, muscles: dict[str, Muscle], rise: Rise
+) -> Marks:
     from threadpoolctl import threadpool_limits
 
     from emgdecomp.onsets.detect import detect_bursts
 
-    muscles, fingerprint = read_muscles(recording, study.channels)
     rate = emg_rate(recording, study.channels)
     trials, health = electrode_quality(trials, muscles, recording.name)
     length = min(len(muscle.signal) for muscle in muscles.values())
@@ -206,16 +237,29 @@ def _detected(study: Study, trials: pd.DataFrame, recording: Recording) -> Marks
                     response=inside["response"].replace("", None)
                 ),
                 study.detection,
+                rise,
             )
     except InputError as error:
         raise InputError(f"{recording.name}: {error}") from None
     verdicts = found.trials.set_index("trial").reindex(trials["trial"])
     events = trials.assign(
-        recording=fingerprint,
         doubt=verdicts["doubt"].fillna(0.0).to_numpy(float),
         onset_problem=verdicts["problem"].fillna("").astype("str").array,
     )
-    return Marks(events, found.bursts, found.quality.merge(health, on="hand"))
+    return Marks(events, found.bursts, found.quality.merge(health, on="hand"), found.rise_evidence)
+
+
+def _on_clock_of(
+    study: Study, markers: Markers, recording: Recording, muscles: dict[str, Muscle], path: Path
+) -> Markers:
+    """Markers that hold their own stimuli are placed by those, whatever their clock."""
+    book = Codebook.of(study.stimuli, study.responses)
+    if not markers.from_start or len(marked_run(markers, book, 0, path).trials):
+        return markers
+    onsets = onset_times(markers, study.responses, study.recordings.onset_marker, path)
+    signals = [muscle.signal for muscle in muscles.values()]
+    rate = emg_rate(recording, study.channels)
+    return from_first_sample(markers, onsets, recording, signals, rate, path)
 
 
 def _from_markers(study: Study, trials: pd.DataFrame, markers: Markers, path: Path) -> Marks:
@@ -234,6 +278,6 @@ def _from_markers(study: Study, trials: pd.DataFrame, markers: Markers, path: Pa
     return Marks(trials, bursts, quality)
 
 
-def _tell(source: str, notes: list[str]) -> None:
+def _tell(source: str, notes: Sequence[str]) -> None:
     for note in notes:
         notice(f"{source} {note}.")

@@ -1,156 +1,152 @@
-"""BDF and EDF files, with their + variants.
+"""What MNE loses of a BDF or EDF file, which it otherwise reads like any other.
 
-Read here because MNE resamples channels to one rate, masks BioSemi's flags and drops annotations
-that lie past the data, and because edfio loads every channel of a BDF file.
+It resamples slower channels, takes units that it does not know for volts, does not say how much
+of a file is missing, drops annotations past the end, and ignores the gaps of a discontinuous file.
 """
 
 import re
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+import mne
 import numpy as np
 import pandas as pd
 
 from emgdecomp.errors import InputError
-from emgdecomp.recordings.recording import (
-    ANNOTATION_COLUMNS,
-    TRIGGER_NAMES,
-    Recording,
-    Steps,
-    changes,
-)
+from emgdecomp.recordings.recording import ANNOTATION_COLUMNS, Recording, read_with_mne
 
-_FIELD_WIDTHS = (16, 80, 8, 8, 8, 8, 8, 80, 8, 32)
-_MICROVOLTS = {"v": 1e6, "volt": 1e6, "volts": 1e6, "mv": 1e3, "nv": 1e-3}
-_ANNOTATION_LABELS = ("EDF Annotations", "BDF Annotations")
+_MICRO = [b"u", b"micro", b"\xb5", b"\x83\xca", "µ".encode(), "μ".encode()]
+_MICROVOLTS = {b"v": 1e6, b"volt": 1e6, b"volts": 1e6, b"mv": 1e3, b"nv": 1e-3}
+_MICROVOLTS |= {prefix + b"v": 1.0 for prefix in _MICRO}
 _ANNOTATION = re.compile(rb"([+-]\d+\.?\d*)(?:\x15(\d+\.?\d*))?\x14([^\x00]*)")
-_SEEK_WORTH_BYTES = 16_384
-
-
-@dataclass(frozen=True)
-class _Signal:
-    position: int
-    """Bytes from the start of a record."""
-    per_record: int
-    gain: float
-    offset: float
 
 
 class EdfRecording(Recording):
     def __init__(self, path: Path) -> None:
-        self.path, self.name, self.notes = path, str(path), []
-        try:
-            self._read_header()
-        except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-        except (ValueError, ZeroDivisionError, OverflowError):
-            raise InputError(
-                f"{path} does not start with a BDF or EDF header. Copy it again from the original."
-            ) from None
-        if self._records <= 0:
-            raise InputError(f"{path} has a header but no data. Copy it again from the original.")
+        self._path = path
+        raw, self._omitted = self._open()
+        super().__init__(raw, str(path))
+        self.channels = [name.strip(" \0") for name in raw.ch_names]
+        # MNE's own account of the header. Most of its lists leave out the annotation channels.
+        self._header = raw._raw_extras[0]
+        self._per_record = self._header["n_samps"][self._header["sel"]].tolist()
+        self._records = int(self._header["n_records"])
+        self._seconds = float(self._header["record_length"][0])
+        self._by_rate = {max(self._per_record): raw}
+        with path.open("rb") as file:
+            header = file.read(self._header["data_offset"])
+        units = header[256 + 96 * self._header["nchan"] :]
+        self._units = [units[8 * at : 8 * at + 8].strip(b" \0") for at in self._header["sel"]]
+        self._has_gaps = header[193:197] == b"DF+D"
+        self._check_size(header)
 
-    def _read_header(self) -> None:
-        with self.path.open("rb") as file:
-            fixed = file.read(256)
-            count = int(_number(fixed[252:256]))
-            header = file.read(256 * max(count, 0))
-        self._width = 3 if fixed[0] == 0xFF else 2
-        self._start, self._seconds = 256 * (count + 1), _number(fixed[244:252])
-        if count < 1 or len(header) < 256 * count or not 0 < self._seconds < np.inf:
-            raise ValueError
-        ends = np.cumsum(_FIELD_WIDTHS) * count
-        labels, _, units, *ranges, _, sizes, _ = (
-            [header[at : at + width] for at in range(end - width * count, end, width)]
-            for width, end in zip(_FIELD_WIDTHS, ends, strict=True)
-        )
-        self._signals: dict[str, _Signal] = {}
-        self._annotation_signals: list[_Signal] = []
-        self._record_bytes = 0
-        names = [_label(label) for label in labels]
-        totals, seen = Counter(names), Counter[str]()
-        for name, unit, size, *limits in zip(names, units, sizes, *ranges, strict=True):
-            low, high, digital_low, digital_high = map(_number, limits)
-            scale = _MICROVOLTS.get(_label(unit).lower(), 1.0)
-            gain = scale * (high - low) / ((digital_high - digital_low) or 1)
-            signal = _Signal(
-                self._record_bytes, int(_number(size)), gain, scale * low - gain * digital_low
-            )
-            if signal.per_record < 0:
-                raise ValueError
-            self._record_bytes += signal.per_record * self._width
-            if name in _ANNOTATION_LABELS:
-                self._annotation_signals.append(signal)
-            elif signal.per_record:
-                self._signals[name if totals[name] == 1 else f"{name}-{seen[name]}"] = signal
-                seen[name] += 1
-        self.channels = list(self._signals)
-        self._has_gaps = fixed[193:197] == b"DF+D"
-        self._count_records(int(_number(fixed[236:244])))
+    def _open(self, channels: list[str] | None = None) -> tuple[mne.io.BaseRaw, str]:
+        # Without a `stim_channel`, MNE keeps all 24 bits of Status. Latin-1 can decode any byte.
+        options = {"stim_channel": None, "encoding": "latin1", "exclude_after_unique": True}
+        return read_with_mne(mne.io.read_raw, self._path, include=channels, **options)
 
-    def _count_records(self, declared: int) -> None:
-        self._records, rest = divmod(self.path.stat().st_size - self._start, self._record_bytes)
-        held = f"{self._records * self._seconds:g} s"
+    def _check_size(self, header: bytes) -> None:
+        kind = "bdf" if header[0] == 0xFF else "edf"
+        if kind != self._header["subtype"]:
+            raise InputError(f"{self.name} holds {kind.upper()}. Rename it to end in .{kind}.")
+        if self._records <= 0 or not 0 < self._seconds < np.inf:
+            raise InputError(f"{self.name} has no data. Copy it again from the original.")
+        declared, held = int(header[236:244].split(b"\0")[0]), self._records * self._seconds
+        rest = (self._path.stat().st_size - len(header)) % self._record_edges()[-1]
         if declared > self._records:
-            missing = f"{(declared - self._records) * self._seconds:g} s"
-            self.notes.append(f"is cut short: {held} were read, and the last {missing} are missing")
+            missing = declared * self._seconds - held
+            self.notes.append(
+                f"is cut short: {held:g} s were read, and the last {missing:g} s are missing"
+            )
         elif declared != self._records or rest:
             self.notes.append(
-                f"was not closed properly: the {held} of whole records were read"
+                f"was not closed properly: the {held:g} s of whole records were read"
                 + (", and a last, partial record is missing" if rest else "")
             )
 
     def rate(self, channel: str) -> float:
-        return round(self._signals[channel].per_record / self._seconds, 9)
+        return round(self._per_record[self.channels.index(channel)] / self._seconds, 9)
 
     def length(self, channel: str) -> int:
-        return self._signals[channel].per_record * self._records
+        return self._per_record[self.channels.index(channel)] * self._records
 
-    def read(self, channels: Sequence[str], start: int, stop: int) -> np.ndarray:
-        signals = [self._signals[channel] for channel in channels]
-        values = np.empty((len(signals), stop - start), np.float32)
-        for row, signal, digital in zip(
-            values, signals, self._digital(signals, start, stop), strict=True
-        ):
-            row[:] = digital
-            row *= np.float32(signal.gain)
-            row += np.float32(signal.offset)
-        return values
-
-    def steps(self, channel: str) -> Steps:
-        signal = self._signals[channel]
-        starts, digital = changes(self._digital([signal], *span)[0] for span in self.spans(channel))
-        # Converters scale the codes to fill the range; some amplifiers misstate the range instead.
-        physical = digital * signal.gain + signal.offset
-        whole = np.rint(physical)
-        scaled = np.abs(physical - whole).max() <= min(abs(signal.gain), 0.25)
-        values = whole if scaled and abs(signal.gain) < 0.99 else digital
-        values = values.astype(np.int64) & (0xFFFFFF if self._width == 3 else 0xFFFF)
-        return Steps(starts, values, self.length(channel), self.rate(channel))
-
-    def trigger_channels(self) -> list[str]:
-        return [
-            name for name in self.channels if re.sub(r"-\d+$", "", name).lower() in TRIGGER_NAMES
-        ]
+    def unknown_unit(self, channel: str) -> str | None:
+        unit = self._units[self.channels.index(channel)]
+        return None if unit.lower() in _MICROVOLTS else unit.decode("latin-1")
 
     def annotations(self) -> pd.DataFrame:
+        spoiled = self._omitted or self._has_gaps
+        found = self._all_annotations() if spoiled else super().annotations()
+        labels = found["label"].str.encode("latin-1").str.decode("utf-8", "replace")
+        return found.assign(label=labels.astype("str"))
+
+    def _source(self, channel: str) -> tuple[mne.io.BaseRaw, int]:
+        at = self.channels.index(channel)
+        count, names = self._per_record[at], self.raw.ch_names
+        if count not in self._by_rate:
+            alike = [name for name, n in zip(names, self._per_record, strict=True) if n == count]
+            self._by_rate[count] = self._open(alike)[0]
+        return self._by_rate[count], self._by_rate[count].ch_names.index(names[at])
+
+    def _is_unitless(self, channel: str) -> bool:
+        return False  # A channel whose unit is unknown is never scaled.
+
+    def _microvolts(self, channels: Sequence[str], data: np.ndarray) -> np.ndarray:
+        # Corrections know their recording by a checksum of these very bits: keep the arithmetic.
+        values = np.empty(data.shape, np.float32)
+        for row, channel, scaled in zip(values, channels, data, strict=True):
+            gain, offset = self._calibration(channel)
+            row[:] = self._digital(channel, scaled)
+            row *= np.float32(gain)
+            row += np.float32(offset)
+        return values
+
+    def _codes(self, channel: str, values: np.ndarray) -> list[np.ndarray]:
+        """Converters scale the codes to fill the range; some amplifiers misstate it instead."""
+        digital = self._digital(channel, values)
+        gain, offset = self._calibration(channel)
+        physical = digital * gain + offset
+        whole = np.rint(physical)
+        scaled = np.abs(physical - whole).max() <= min(abs(gain), 0.25) and abs(gain) < 0.99
+        bits = (1 << 8 * self._header["dtype_byte"]) - 1
+        return [codes.astype(np.int64) & bits for codes in [whole] * bool(scaled) + [digital]]
+
+    def _digital(self, channel: str, scaled: np.ndarray) -> np.ndarray:
+        """The whole numbers in the file, from MNE's volts."""
+        at = self.channels.index(channel)
+        gain, offset, volts = (self._header[key][at] for key in ("cal", "offsets", "units"))
+        digital = scaled * (1 / (gain * volts))
+        digital -= offset / gain
+        return np.rint(digital, out=digital)
+
+    def _calibration(self, channel: str) -> tuple[float, float]:
+        """The gain and offset from the file's whole numbers to microvolts."""
+        at = self.channels.index(channel)
+        keys = ("physical_min", "physical_max", "digital_min", "digital_max")
+        low, high, digital_low, digital_high = (float(self._header[key][at]) for key in keys)
+        scale = _MICROVOLTS.get(self._units[at].lower(), 1.0)
+        gain = scale * (high - low) / ((digital_high - digital_low) or 1)
+        return gain, scale * low - gain * digital_low
+
+    def _record_edges(self) -> np.ndarray:
+        """The byte of a record at which each signal begins, and then the record's size."""
+        return np.cumsum([0, *self._header["n_samps"]]) * self._header["dtype_byte"]
+
+    def _all_annotations(self) -> pd.DataFrame:
+        edges, signals = self._record_edges(), self._header["tal_idx"]
         rows, clock = [], []
-        for signal in self._annotation_signals:
-            size = signal.per_record * self._width
-            for first in range(0, self._records, 256):
-                last = min(first + 256, self._records)
-                block, skip, stride = self._bytes(first, last, signal.position, size)
-                for at in range(skip, skip + stride * (last - first), stride):
-                    lists = _ANNOTATION.findall(block[at : at + size].tobytes())
-                    if lists and signal is self._annotation_signals[0]:
-                        clock.append(float(lists[0][0]))
-                    for time, duration, texts in lists:
-                        for text in filter(None, texts.split(b"\x14")):
-                            label, _, channel = text.decode(errors="replace").partition("@@")
-                            rows.append((float(time), float(duration or 0), label, channel))
-        found = pd.DataFrame(rows, columns=ANNOTATION_COLUMNS)
+        with self._path.open("rb") as file:
+            for record, signal in np.ndindex(self._records, len(signals)):
+                start, stop = edges[signals[signal] :][:2]
+                file.seek(self._header["data_offset"] + record * edges[-1] + start)
+                lists = _ANNOTATION.findall(file.read(stop - start))
+                if lists and not signal:
+                    clock.append(float(lists[0][0]))
+                for time, duration, texts in lists:
+                    for text in filter(None, texts.split(b"\x14")):
+                        label, _, channel = text.decode("latin-1").partition("@@")
+                        rows.append((float(time), float(duration or 0), label, channel))
+        found = pd.DataFrame(rows, columns=ANNOTATION_COLUMNS).astype({"label": "str"})
         if self._has_gaps and len(clock) == self._records:
             return self._close_gaps(found, np.array(clock))
         return found.assign(time=found["time"].astype(float) - (clock[0] if clock else 0))
@@ -163,47 +159,3 @@ class EdfRecording(Recording):
         gaps = (np.flatnonzero(np.diff(clock) > self._seconds + 1e-6) + 1) * self._seconds
         pauses = pd.DataFrame({"time": gaps, "duration": 0.0, "label": "boundary", "channel": ""})
         return pd.concat([found.assign(time=record * self._seconds + into), pauses])
-
-    def _digital(self, signals: list[_Signal], start: int, stop: int) -> list[np.ndarray]:
-        count = signals[0].per_record
-        first, last = start // count, -(-stop // count)
-        low = min(signal.position for signal in signals)
-        size = max(signal.position for signal in signals) + count * self._width - low
-        block, skip, stride = self._bytes(first, last, low, size)
-        decoded = []
-        for signal in signals:
-            # Each sample is the top of a 32-bit word, so one shift also extends its sign.
-            at = skip + signal.position - low - (4 - self._width)
-            words = np.ndarray((last - first, count), "<i4", block, at, (stride, self._width))
-            samples = (words >> 8 * (4 - self._width)).ravel()
-            decoded.append(samples[start - first * count : stop - first * count])
-        return decoded
-
-    def _bytes(
-        self, first: int, last: int, position: int, size: int
-    ) -> tuple[np.ndarray, int, int]:
-        """The same `size` bytes of several records: a buffer, where they start, their spacing."""
-        spare, records = 4, last - first
-        offset = self._start + first * self._record_bytes + position
-        stride = size
-        if self._record_bytes - size < _SEEK_WORTH_BYTES:
-            stride, size, records = self._record_bytes, (records - 1) * self._record_bytes + size, 1
-        block = np.empty(spare + size * records, np.uint8)
-        try:
-            with self.path.open("rb") as file:
-                for index, piece in enumerate(block[spare:].reshape(records, size)):
-                    file.seek(offset + index * self._record_bytes)
-                    if file.readinto(piece) != size:
-                        raise OSError(0, "it shrank while it was being read")
-        except OSError as error:
-            raise InputError(f"Cannot read {self.path}: {error.strerror}. Try again.") from None
-        return block, spare, stride
-
-
-def _label(field: bytes) -> str:
-    """The format asks for ASCII. Amplifiers on Windows write Latin-1."""
-    return field.decode("latin-1").strip(" \0")
-
-
-def _number(field: bytes) -> float:
-    return float(_label(field).replace(",", "."))

@@ -4,19 +4,29 @@ import re
 from pathlib import Path
 from typing import Any
 
+from emgdecomp.errors import InputError
 from emgdecomp.files import read_text
 from emgdecomp.recordings import bids
-from emgdecomp.recordings.edf import EdfRecording
-from emgdecomp.recordings.recording import Recording
+from emgdecomp.recordings.recording import Recording, read_with_mne
 
 
 def open_recording(source: Path | Any) -> Recording:
     """`source` is a file, or an MNE Raw."""
-    if isinstance(source, Path) and source.suffix.lower() in (".bdf", ".edf"):
-        return EdfRecording(source)
-    from emgdecomp.recordings.mne_raw import MneRecording
+    import mne
 
-    return MneRecording(source)
+    from emgdecomp.recordings.edf import EdfRecording
+
+    if isinstance(source, mne.io.BaseRaw):
+        return Recording(source, "The MNE recording")
+    if not isinstance(source, Path):
+        raise InputError(f"A recording is a path or an MNE Raw, not {type(source).__name__}.")
+    if source.suffix.lower() in (".bdf", ".edf"):
+        return EdfRecording(source)
+    raw, omitted = read_with_mne(mne.io.read_raw, source)
+    recording = Recording(raw, str(source))
+    if omitted:
+        recording.notes.append(f"has lost markers, says MNE: {omitted}")
+    return recording
 
 
 def parts(path: Path) -> list[Path]:

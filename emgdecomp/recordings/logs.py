@@ -11,6 +11,7 @@ from emgdecomp.errors import InputError
 from emgdecomp.files import read_text
 from emgdecomp.recordings.align import ABSENT, UNCERTAIN, Account, MisalignedError, align
 from emgdecomp.recordings.settings import RecordingSettings, StimulusSettings, code_text
+from emgdecomp.recordings.triggers import UNKNOWN_STIMULUS
 from emgdecomp.tables import (
     find_column,
     is_missing,
@@ -22,6 +23,7 @@ from emgdecomp.tables import (
 )
 
 _RT_NAME = re.compile(r"(.*_)?(rt|reaction_?time|response_?time)(_ms|_s)?")
+_FEWEST_TICKS = 8
 _RT_TOLERANCE_S = 0.03
 """Programs that poll the keys once a frame are this much less exact than triggers."""
 
@@ -43,6 +45,9 @@ def join_logs(
             for each, path in zip(logs, paths, strict=True)
         ]
     log = pd.concat(logs).fillna("")
+    # The log cannot be checked against a trial whose code is unknown, as if its trigger were lost.
+    joined, readable = trials.copy(), (trials["problem"] != UNKNOWN_STIMULUS).to_numpy()
+    trials = trials[readable]
     own_keys, log_keys = _keys(trials, log, settings, stimuli, source)
     of_trials = log_keys.isin(own_keys.unique()).to_numpy()
     timings = _timings(log, len(trials), settings, source)
@@ -56,13 +61,13 @@ def join_logs(
     log = log[of_trials]
     shift = (trials["sample"] - trials["trigger"]) / trials["rate"]
     own = Account(own_keys.to_numpy(object), (trials["rt"] + shift).to_numpy())
-    accounts = [
-        Account(log_keys.to_numpy(object)[of_trials], rts[of_trials])
-        for rts in timings.values() or [np.full(len(of_trials), np.nan)]
-    ]
-    rows = _paired(own, accounts, log, source)
+    accounts = {
+        column: Account(log_keys.to_numpy(object)[of_trials], rts[of_trials])
+        for column, rts in (timings or {"": np.full(len(of_trials), np.nan)}).items()
+    }
+    rows = np.full(len(joined), ABSENT)
+    rows[readable] = _paired(own, accounts, log, source)
 
-    joined = trials.copy()
     for name, column in _factors(log, settings, [*reserved, *trials.columns], source).items():
         joined[name] = np.where(rows >= 0, log[column].to_numpy(object)[np.maximum(rows, 0)], "")
     for mark, reason in ((ABSENT, "not in the log"), (UNCERTAIN, "uncertain row in the log")):
@@ -142,20 +147,33 @@ def _timings(
     log: pd.DataFrame, n_trials: int, settings: RecordingSettings, source: str
 ) -> dict[str, np.ndarray]:
     """Seconds, for each column that may hold the response times; the fullest first."""
+    if settings.log_rt is False:
+        return {}
     named = [require_column(log, [settings.log_rt], source)] if settings.log_rt else []
     timings = {}
     for column in named or [name for name in log if _RT_NAME.fullmatch(name_key(name))]:
         # PsychoPy lists all presses, as "[0.41, 0.73]". E-Prime has 0 for none.
         first = log[column].str.replace(r"^\[([^,\]]*).*", r"\1", regex=True)
-        times = numbers(first, source)
+        try:
+            # Programs have their own words for no response, such as "undefined" and "timeout".
+            times = numbers(first.where(first.str.contains(r"\d"), ""), source)
+        except InputError:
+            if named:
+                raise
+            continue
         times = times.where(times > 0)
-        if times.notna().any():
+        if times.notna().any() and (named or not _is_clock(times.dropna())):
             timings[str(column)] = times.to_numpy() / (1000 if times.median() > 20 else 1)
     # A column that is empty on the trials, such as that of practice, would agree with anything.
     counts = {column: int(np.isfinite(times).sum()) for column, times in timings.items()}
     enough = max([n_trials, *counts.values()]) / 3
     fullest = sorted(counts, key=counts.__getitem__, reverse=True)
     return {column: timings[column] for column in fullest if named or counts[column] >= enough}
+
+
+def _is_clock(times: pd.Series) -> bool:
+    """Times since the start of the experiment or block, or running totals, only ever grow."""
+    return len(times) > _FEWEST_TICKS and (times.diff() > 0).mean() > 0.85
 
 
 def _are_trials(log: pd.DataFrame, timings: dict[str, np.ndarray]) -> np.ndarray:
@@ -165,13 +183,15 @@ def _are_trials(log: pd.DataFrame, timings: dict[str, np.ndarray]) -> np.ndarray
     return filled[:, usual].mean(axis=1) > 0.5
 
 
-def _paired(own: Account, accounts: list[Account], log: pd.DataFrame, source: str) -> np.ndarray:
+def _paired(
+    own: Account, accounts: dict[str, Account], log: pd.DataFrame, source: str
+) -> np.ndarray:
     failures = []
-    for account in accounts:
+    for column, account in accounts.items():
         try:
             rows = align(own, account, _RT_TOLERANCE_S)
         except MisalignedError as failure:
-            failures.append((failure, account))
+            failures.append((failure, column))
             continue
         unsure = np.flatnonzero(rows == UNCERTAIN)
         if len(unsure) > max(2, len(own) // 100):
@@ -186,13 +206,20 @@ def _paired(own: Account, accounts: list[Account], log: pd.DataFrame, source: st
                 "triggers. Check that it is the whole log of this participant."
             )
         return rows
-    worst, account = max(failures, key=lambda pair: pair[0].trial)
+    worst, column = max(failures, key=lambda pair: pair[0].trial)
+    account = accounts[column]
     if not len(log):
         raise InputError(f"{source} has no row with a stimulus code. Check 'recordings.log_code'.")
+    remedy = "Name its column of stimulus codes in 'recordings.log_code'"
+    if column and account.keys[worst.row] == own.keys[worst.trial]:
+        remedy = (
+            f"If '{column}' is not the time of these responses, name the right column in "
+            "'recordings.log_rt', or set that to false"
+        )
     raise InputError(
         f"{source}, row {log.index[worst.row]} ({_told(account, worst.row)}) disagrees with trial "
         f"{worst.trial + 1} of the triggers ({_told(own, worst.trial)}). Check that the log is of "
-        "this recording, and 'recordings.log_code' and 'log_rt'; or mend that row in a copy."
+        f"this recording. {remedy}; or mend that row in a copy."
     )
 
 
@@ -211,10 +238,13 @@ def _factors(
             for name, column in settings.log_columns.items()
         }
     factors = {}
+    used = set(map(str.lower, taken))
     for column in map(str, log.columns):
-        name = re.sub(r"\W+", "_", column).strip("_")
-        if name.lower() == "stimulus" and "stimulus" not in taken:
-            factors["stimulus"] = column
-        elif name and name.lower() not in map(str.lower, taken):
-            factors[name] = column
+        name = re.sub(r"\W+", "_", column).strip("_") or "logged"
+        if name.lower() == "stimulus":
+            name = "stimulus"
+        while name.lower() in used:
+            name = f"logged_{name}"
+        factors[name] = column
+        used.add(name.lower())
     return factors

@@ -3,13 +3,14 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from emgdecomp.errors import InputError
 from emgdecomp.files import read_text, replacing
+from emgdecomp.recordings.recording import annotation_table, read_with_mne
 from emgdecomp.tables import find_column, numbers, read_rows, refuse_rows, require_column
 
 type MarkerFormat = Literal["brainvision", "myonset", "mne"]
@@ -27,6 +28,8 @@ class Markers:
     """Where segments begin."""
     from_start: bool = True
     """Whether times count from the recording's first sample."""
+    annotations: Any = None
+    """MNE's own object, whose times may count from before the first sample."""
 
 
 def read_markers(path: Path, rate: float | None) -> Markers:
@@ -149,17 +152,12 @@ def _myonset(path: Path, table: pd.DataFrame, rate: float | None) -> Markers:
 def _mne(path: Path) -> Markers:
     import mne
 
-    from emgdecomp.recordings.mne_raw import annotation_table
-
-    try:
-        with mne.use_log_level("error"):
-            events = annotation_table(mne.read_annotations(path))
-    except Exception as error:  # MNE's readers raise every kind for a damaged file.
-        raise InputError(
-            f"MNE cannot read annotations from {path}: {error}. Save them again."
-        ) from None
+    annotations, _ = read_with_mne(mne.read_annotations, path)
     # In CSV, MNE writes dates, and reads them back as times from the first annotation.
-    return Markers(events, None, from_start=path.suffix.lower() != ".csv")
+    from_start = path.suffix.lower() != ".csv"
+    return Markers(
+        annotation_table(annotations), None, from_start=from_start, annotations=annotations
+    )
 
 
 def _samples(column: pd.Series, path: Path) -> pd.Series:

@@ -11,6 +11,7 @@ from emgdecomp.errors import InputError
 from emgdecomp.recordings.align import ABSENT, Account, MisalignedError, align
 from emgdecomp.recordings.marker_files import Markers
 from emgdecomp.recordings.runs import WINDOW_S, Run, on_screen
+from emgdecomp.recordings.sequence import one_trigger_per_stimulus
 from emgdecomp.recordings.settings import ResponseSettings
 from emgdecomp.recordings.triggers import Codebook, find_trials, with_codes
 from emgdecomp.tables import name_key
@@ -22,6 +23,9 @@ _SAME_TIME_S = 0.005
 def marked_run(markers: Markers, book: Codebook, delay: float, path: Path) -> Run:
     """The trials that the markers hold. `doubt` is 1 if the response follows another stimulus."""
     triggers = with_codes(markers.events, book, path)
+    notes: list[str] = []
+    if not len(markers.zeros):
+        triggers, notes = one_trigger_per_stimulus(triggers, book)
     # A segment is one trial, though it often ends with the next trial's stimulus.
     repeated = triggers["code"].isin(book.stimuli) & ~triggers["time"].isin(markers.zeros)
     repeated &= len(markers.zeros) > 0
@@ -34,7 +38,16 @@ def marked_run(markers: Markers, book: Codebook, delay: float, path: Path) -> Ru
     trials = on_screen(trials, np.full(len(trials), delay), markers.rate or _RATE_OF_BARE_TIMES)
     segments = np.searchsorted(markers.breaks, triggers["time"], "right")
     surplus = repeated.groupby(segments).cummax()
-    return Run(trials.assign(recording=fingerprint), triggers[~surplus])
+    return Run(trials.assign(recording=fingerprint), triggers[~surplus], notes)
+
+
+def onset_times(
+    markers: Markers,
+    responses: Mapping[str, ResponseSettings],
+    onset_marker: str | None,
+    path: Path,
+) -> np.ndarray:
+    return _marks(markers, responses, onset_marker, path)[0]["time"].to_numpy()
 
 
 def place_in_markers(

@@ -8,6 +8,7 @@ import pandas as pd
 
 from emgdecomp.recordings.recording import Recording, Stretch
 from emgdecomp.recordings.sensors import screen_delays, with_force_responses
+from emgdecomp.recordings.sequence import one_trigger_per_stimulus
 from emgdecomp.recordings.settings import ResponseSettings, StimulusSettings
 from emgdecomp.recordings.signals import emg_rate
 from emgdecomp.recordings.triggers import Codebook, find_trials, read_triggers
@@ -23,6 +24,7 @@ class Run:
     """time and trigger (of the stimulus code), sample (on screen), rate, code, end, response, rt
     (from the screen) and problem."""
     triggers: pd.DataFrame
+    notes: Sequence[str] = ()
 
 
 def read_run(
@@ -36,6 +38,7 @@ def read_run(
     book = Codebook.of(stimuli, responses)
     triggers, stretches = read_triggers(recording, book, trigger_channel)
     triggers["time"] = _on_samples(triggers["time"].to_numpy(), rate)
+    triggers, notes = one_trigger_per_stimulus(triggers, book)
     trials = find_trials(triggers, book)
 
     forces = {hand: each.force for hand, each in responses.items() if each.force and not each.code}
@@ -52,7 +55,7 @@ def read_run(
     seconds = recording.length(recording.find(next(iter(channels.values()))[0])) / rate
     outside = [Stretch(-np.inf, 0, "outside the recording")]
     outside.append(Stretch(seconds, np.inf, "outside the recording"))
-    return Run(trials.assign(problem=spoiled(trials, outside + stretches)), triggers)
+    return Run(trials.assign(problem=spoiled(trials, outside + stretches)), triggers, notes)
 
 
 def on_screen(trials: pd.DataFrame, delays: np.ndarray, rate: float) -> pd.DataFrame:

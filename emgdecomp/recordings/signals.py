@@ -3,14 +3,18 @@
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
 from emgdecomp.errors import InputError
+from emgdecomp.recordings import bids
 from emgdecomp.recordings.recording import Recording, Stretch
 
 _BLOCK_S = 0.05
 _CLIPPED_BLOCKS = 5
+_ZERO = 0.02
+"""An electrode that stays below this share of its partner's usual swing has been set to zero."""
 
 
 @dataclass
@@ -48,33 +52,34 @@ def read_span(recording: Recording, channels: Sequence[str], start: int, stop: i
 
 
 def read_muscles(
-    recording: Recording, channels: Mapping[str, Sequence[str]]
+    recording: Recording, channels: Mapping[str, Sequence[str]], triggers: str | None = None
 ) -> tuple[dict[str, Muscle], str]:
     """Read the EMG channels, and no others, in one pass; with a fingerprint of all their samples.
 
     The fingerprint is the same whatever the file's path or header, and whichever hand is which.
+    `triggers` is the study's trigger channel, which the recording takes in during the same pass.
     """
     rate = emg_rate(recording, channels)
     names = [recording.find(name) for pair in channels.values() for name in pair]
     names = list(dict.fromkeys(names))
     rows = {hand: [names.index(recording.find(n)) for n in pair] for hand, pair in channels.items()}
     block = max(round(_BLOCK_S * rate), 2)
-    spans = recording.spans(names[0], block)
+    _note_marks(recording, names)
     muscles = {hand: Muscle(np.empty(recording.length(names[0]), np.float32)) for hand in channels}
     lows, highs, sums = [], [], [0] * len(names)
-    for start, stop in spans:
-        electrodes = recording.read(names, start, stop)
+    for span, electrodes in recording.scan(names, block, recording.trigger_channels(triggers)):
         sums = [zlib.crc32(row, so_far) for row, so_far in zip(electrodes, sums, strict=True)]
-        edges = np.arange(0, stop - start, block)
+        edges = np.arange(0, electrodes.shape[1], block)
         lows.append(np.minimum.reduceat(electrodes, edges, axis=1))
         highs.append(np.maximum.reduceat(electrodes, edges, axis=1))
         for hand, muscle in muscles.items():
-            muscle.signal[start:stop] = _bipolar([electrodes[row] for row in rows[hand]])
+            muscle.signal[span] = _bipolar([electrodes[row] for row in rows[hand]])
     low, high = np.hstack(lows), np.hstack(highs)
     for hand, muscle in muscles.items():
         own = rows[hand]
-        for row in own:
-            if len(own) == 2 and np.abs([low[row], high[row]]).max() < 0.1:
+        for row, partner in zip(own, reversed(own), strict=True):
+            resting = np.median(np.nan_to_num(high[partner] - low[partner]))
+            if row != partner and np.abs([low[row], high[row]]).max() < _ZERO * resting:
                 muscle.notes.append(f"has {names[row]} flat at zero; it is taken for the reference")
             else:
                 _inspect(muscle, names[row], low[row], high[row], block / rate)
@@ -86,6 +91,23 @@ def read_muscles(
     return muscles, "".join(
         f"{checksum:08x}" for _, checksum in sorted(zip(names, sums, strict=True))
     )
+
+
+def _note_marks(recording: Recording, names: list[str]) -> None:
+    """Tell what the file says against its EMG channels."""
+    bad = {*recording.raw.info["bads"], *bids.bad_channels(Path(recording.name))}
+    if marked := [name for name in names if name in bad]:
+        recording.notes.append(
+            f"has {', '.join(marked)} marked as bad. Look at the signal in review, and if it is "
+            "unusable, list the participant in 'exclusions.participants'"
+        )
+    units = {name: unit for name in names if (unit := recording.unknown_unit(name)) is not None}
+    if units:
+        stated = ", ".join(dict.fromkeys(map(repr, units.values())))
+        recording.notes.append(
+            f"has {', '.join(units)} in the unknown unit {stated}, so sizes may not be in "
+            "microvolts. Onsets do not depend on the unit"
+        )
 
 
 def _bipolar(electrodes: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:

@@ -15,9 +15,12 @@ from emgdecomp.recordings.recording import PAUSED, Recording, Stretch
 from emgdecomp.recordings.settings import ResponseSettings, StimulusSettings, code_text
 
 HIDDEN_RESPONSE = "response trigger overlaps the stimulus trigger"
-MAX_TRIGGERS = 500_000
+UNKNOWN_STIMULUS = "unknown stimulus code"
+NUMBERED_CODE = re.compile(r"[SR]?\d+")
 _NUMBERED = re.compile(r"(?:.*/)?(?:([SR])|(?i:trigger|event|code|marker|t|e)[-_#: ]*)? *(\d+)")
 _PAUSE_LABEL = r"(?i)new segment/?.*|(?:edge |bad )?boundary"
+# As in MNE, whatever starts with "bad" counts. The eyes do not disturb a thumb.
+_BAD_LABEL = r"(?i)bad(?![\W_]*(?:interval[\W_]*)?(?:blink|eog|eye))"
 
 
 @dataclass(frozen=True)
@@ -26,11 +29,13 @@ class Codebook:
     responses: Mapping[str, str] | None = None
     """The name of the response for each code."""
     ignored: Collection[str] = ()
+    repeated: str = "first"
+    """Which trigger is the stimulus, where its code is sent again."""
 
     @classmethod
     def of(cls, stimuli: StimulusSettings, responses: Mapping[str, ResponseSettings]) -> "Codebook":
         hands = {code: hand for hand, response in responses.items() for code in response.code}
-        return cls(tuple(stimuli.codes), hands, stimuli.ignore)
+        return cls(tuple(stimuli.codes), hands, stimuli.ignore, stimuli.repeated)
 
     @property
     def known(self) -> set[str]:
@@ -40,39 +45,69 @@ class Codebook:
 def read_triggers(
     recording: Recording, book: Codebook, channel: str | None = None
 ) -> tuple[pd.DataFrame, list[Stretch]]:
-    """Triggers (time, code, hidden) from the source that has most of the codes; bad stretches."""
-    annotations = recording.annotations()
-    labels = annotations["label"].astype("str")
-    pauses = annotations["time"][labels.str.fullmatch(_PAUSE_LABEL) & (annotations["time"] > 0)]
-    stretches = [Stretch(time, time, PAUSED) for time in pauses]
-    bad = annotations[labels.str.match(r"(?i)bad(?:_|$)(?!blink|eog|eye)")]
-    stretches += [
-        Stretch(time, time + duration, f"annotated {label}")
-        for time, duration, label in zip(bad["time"], bad["duration"], bad["label"], strict=True)
-    ]
+    """Triggers (time, code, hidden) from the source that has most of the codes; bad stretches.
+
+    Among equals, the events of a BIDS data set come first, then trigger channels.
+    """
+
+    def fit(triggers: pd.DataFrame) -> int:
+        codes = triggers["code"]
+        if not book.known:
+            return int(codes.str.fullmatch(r"[SR]?\d{1,5}").sum())
+        return len(book.known.intersection(codes.unique()))
+
+    annotations, events = recording.annotations(), bids.events(Path(recording.name))
+    stretches = [each for table in (annotations, *events) for each in _marked_stretches(table)]
+    shown = numbered_codes([*book.stimuli, *book.ignored])
     sources = []
-    for name in [recording.find(channel)] if channel else recording.trigger_channels():
-        steps = recording.steps(name)
-        if len(steps.starts) > MAX_TRIGGERS:
+    for name in recording.trigger_channels(channel):
+        readings = [
+            (with_codes(decoded, book, recording.name), steps)
+            for steps in recording.steps(name)
+            if (decoded := status.decode(steps, shown, numbered_codes(book.responses or ())))
+            is not None
+        ]
+        if not readings:
             recording.notes.append(f"changes too often on '{name}' for that to hold trigger codes")
             continue
-        shown = _numbers([*book.stimuli, *book.ignored])
-        sources.append(status.decode(steps, shown, _numbers(book.responses or ())))
-        if name.lower() == "status" and (sources[-1]["label"].isin(book.known).any()):
+        triggers, steps = max(readings, key=lambda reading: fit(reading[0]))
+        sources.append(triggers)
+        if name.lower() == "status" and triggers["code"].isin(book.known).any():
             flagged, notes = status.flagged(steps)
             stretches += flagged
             recording.notes += notes
-    if not channel or not sources:
-        sources += [annotations, *bids.events(Path(recording.name))]
-    coded = [with_codes(source, book, recording.name) for source in sources]
+    if channel and sources:
+        return sources[0], stretches
+    own = max([*sources, with_codes(annotations, book, recording.name)], key=fit)
+    if not events:
+        return own, stretches
+    listed = max((with_codes(table, book, recording.name) for table in events), key=fit)
+    if book.known and fit(own) and fit(listed) and _differ(own, listed, book):
+        recording.notes.append(
+            "has other triggers than its events.tsv, "
+            + (
+                "which lacks some of the codes and is not used"
+                if fit(listed) < fit(own)
+                else "which is used. To use a trigger channel, name it in 'recordings.triggers'"
+            )
+        )
+    return max(listed, own, key=fit), stretches
 
-    def fit(triggers: pd.DataFrame) -> tuple[int, int]:
-        codes = triggers["code"]
-        if not book.known:
-            return 0, int(codes.str.fullmatch(r"[SR]?\d{1,5}").sum())
-        return len(book.known.intersection(codes.unique())), 0
 
-    return max(coded, key=fit), stretches
+def _marked_stretches(annotations: pd.DataFrame) -> list[Stretch]:
+    labels = annotations["label"].astype("str")
+    pauses = annotations["time"][labels.str.fullmatch(_PAUSE_LABEL) & (annotations["time"] > 0)]
+    bad = annotations[labels.str.match(_BAD_LABEL)]
+    return [Stretch(time, time, PAUSED) for time in pauses] + [
+        Stretch(time, time + duration, f"annotated {label.removesuffix('/')}")
+        for time, duration, label in zip(bad["time"], bad["duration"], bad["label"], strict=True)
+    ]
+
+
+def _differ(first: pd.DataFrame, second: pd.DataFrame, book: Codebook) -> bool:
+    one, other = (each[each["code"].isin(book.known)] for each in (first, second))
+    same_codes = one["code"].tolist() == other["code"].tolist()
+    return not (same_codes and np.allclose(one["time"], other["time"], rtol=0, atol=0.001))
 
 
 def with_codes(events: pd.DataFrame, book: Codebook, source: object) -> pd.DataFrame:
@@ -110,7 +145,7 @@ def find_trials(
     The first response counts, if it comes before the next stimulus or any of `breaks`.
     """
     hands = book.responses or {}
-    shown = triggers[triggers["code"].isin(book.stimuli)]
+    shown = triggers[triggers["code"].isin(book.stimuli) | triggers.get("unknown", False)]
     times = shown["time"].to_numpy()
     ignored = triggers["time"][triggers["code"].isin(book.ignored)]
     limits = np.sort(np.r_[times, ignored, list(breaks), np.inf])
@@ -126,11 +161,12 @@ def find_trials(
     )
     problem = np.select(
         [
+            ~shown["code"].isin(book.stimuli).to_numpy(),
             shown["hidden"].to_numpy() | shown["time"].duplicated(keep=False).to_numpy(),
             answered & np.r_[answers["hidden"], False][first].astype(bool),
             answered & together,
         ],
-        ["unclear stimulus trigger", HIDDEN_RESPONSE, "both responses at once"],
+        [UNKNOWN_STIMULUS, "unclear stimulus trigger", HIDDEN_RESPONSE, "both responses at once"],
         "",
     )
     trials = {
@@ -149,8 +185,8 @@ def check_codes(runs: list[pd.DataFrame], book: Codebook, source: object) -> lis
     hands, known = book.responses or {}, book.known
     counts = Counter(code for run in runs for code in run["code"].tolist())
     others = {code: n for code, n in counts.most_common() if code not in known}
-    numbered = {code: n for code, n in others.items() if re.fullmatch(r"[SR]?\d+", code)}
-    found = f"Other codes in it: {_counted(numbered or others)}." if others else "It has no others."
+    numbered = {code: n for code, n in others.items() if NUMBERED_CODE.fullmatch(code)}
+    found = f"Other codes in it: {counted(numbered or others)}." if others else "It has no others."
     if not any(code in counts for code in book.stimuli):
         raise InputError(
             f"{source} has none of the stimulus codes. {found} "
@@ -164,37 +200,20 @@ def check_codes(runs: list[pd.DataFrame], book: Codebook, source: object) -> lis
                 f"Correct 'responses.{hand}.code' in the study file."
             )
     absent = [code for code in book.stimuli if code not in counts]
-    answered = _answered_strangers(runs, book)
-    likely = {code: n for code, n in answered.items() if n > max(1, counts[code] / 2)}
+    answered = Counter(
+        code for run in runs if "unknown" in run for code in run["code"][run["unknown"]]
+    )
+    likely = [code for code, count in answered.items() if count > 1]
     if absent and likely:
         raise InputError(
             f"{source} never has the stimulus code {', '.join(absent[:8])}, while responses follow "
             f"{', '.join(likely)}, which the study file lacks. Correct 'stimuli' or, if those are "
             "no trials, list them in 'stimuli.ignore'."
         )
-    notes = [f"has codes that the study file does not name: {_counted(numbered)}"] * bool(numbered)
-    if likely:
-        notes.append(f"has responses to {_counted(likely)}, which did not become trials")
-    return notes
+    return [f"has codes that the study file does not name: {counted(numbered)}"] * bool(numbered)
 
 
-def _answered_strangers(runs: list[pd.DataFrame], book: Codebook) -> Counter[str]:
-    """Unknown codes that come just before a response to no known stimulus."""
-    hands, known = book.responses or {}, book.known
-    answered: Counter[str] = Counter()
-    for run in runs:
-        waiting, last = False, ""
-        for code in run["code"].tolist():
-            if code in hands and not waiting and last:
-                answered[last] += 1
-            if code in known:
-                waiting, last = code not in hands, ""
-            elif code.isdigit():
-                last = code
-    return answered
-
-
-def _counted(counts: Mapping[str, int]) -> str:
+def counted(counts: Mapping[str, int]) -> str:
     listed = [f"{code} ({count}×)" for code, count in counts.items()]
     return ", ".join(listed[:25]) + (", ..." if len(listed) > 25 else "")
 
@@ -208,5 +227,5 @@ def _spellings(label: str) -> list[str]:
     return [label.rpartition("/")[2], label]
 
 
-def _numbers(codes: Iterable[str]) -> list[int]:
+def numbered_codes(codes: Iterable[str]) -> list[int]:
     return [int(code) for code in codes if code.isdecimal()]

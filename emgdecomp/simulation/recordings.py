@@ -1,6 +1,7 @@
 """Thumb EMG with known onsets, as arrays or as a BioSemi file."""
 
 from dataclasses import dataclass
+from itertools import permutations
 from pathlib import Path
 
 import edfio
@@ -103,13 +104,17 @@ def simulate_emg(
     quality: str | Quality = "clean",
     partial: float = 0.0,
     mains: float = 50.0,
+    late: float = 0.0,
+    cross_talk: float = 0.0,
 ) -> SimulatedEmg:
     """Simulate self-paced trials from their `code`, `response` (left or right), `rt` and `pmt`.
 
     A trial without an `rt` has no response. `shape` is `units` for trains of motor-unit
     potentials, or the envelope of band-limited noise: `abrupt`, `ramp` or `slow`. `partial` is the
     chance of a small earlier burst, on either hand, in a trial that has room for one. `mains` is
-    the hum's frequency.
+    the hum's frequency. `late` is the chance that the response burst pauses and a second one begins
+    3 to 20 ms before the response, which the truth leaves out. `cross_talk` is the share of each
+    hand's signal that the other's electrodes pick up.
     """
     if shape not in SHAPES:
         raise InputError(f"There is no burst shape '{shape}'. {suggest(shape, SHAPES)}")
@@ -120,6 +125,8 @@ def simulate_emg(
     rng = np.random.default_rng(seed)
     truth = _schedule(trials, rate)
     bursts = _plan_bursts(rng, truth, rate, quality.burst, partial)
+    if late:
+        bursts = _with_late_bursts(rng, bursts, rate, late)
     last = truth.iloc[-1]
     seconds = last["sample"] / rate + np.nan_to_num(last["rt"]) + UNANSWERED_WAIT + PAUSE
     emg = {}
@@ -132,7 +139,9 @@ def simulate_emg(
             _add_noise_bursts(rng, signal, rate, own, shape)
         _add_movements(rng, signal, rate, truth[truth["response"] == hand])
         emg[hand] = signal
-    counted = bursts[bursts["onset"] < bursts["rt"]].sort_values(["trial", "onset"])
+    if cross_talk:
+        emg = {hand: emg[hand] + cross_talk * emg[other] for hand, other in permutations(emg)}
+    counted = bursts[bursts["onset"] <= bursts["pmt"]].sort_values(["trial", "onset"])
     truth["n_bursts"] = np.bincount(counted["trial"], minlength=len(truth) + 1)[1:]
     columns = ["trial", "hand", "onset", "offset", "size"]
     return SimulatedEmg(emg, truth, counted[columns].reset_index(drop=True))
@@ -181,7 +190,23 @@ def _plan_bursts(
     )[(rng.random(n) < partial) & (early > 0.05)]
     late = rt + rng.uniform(0.13, 0.3, n)
     releases = presses.assign(onset=late, offset=late + 0.08, size=0.3 * size)[rng.random(n) < 0.25]
-    bursts = pd.concat([presses, partials, releases], ignore_index=True)
+    return _in_samples(pd.concat([presses, partials, releases], ignore_index=True), rate)
+
+
+def _with_late_bursts(
+    rng: np.random.Generator, bursts: pd.DataFrame, rate: int, chance: float
+) -> pd.DataFrame:
+    """Cut some response bursts short, where they have room, and go on just before the response."""
+    resumed = bursts["rt"] - rng.uniform(0.003, 0.02, len(bursts))
+    paused = resumed - rng.uniform(0.03, 0.045, len(bursts))
+    split = (bursts["onset"] == bursts["pmt"]) & (paused - bursts["onset"] > 0.035)
+    split &= rng.random(len(bursts)) < chance
+    first = bursts.assign(offset=bursts["offset"].mask(split, paused))
+    second = bursts.assign(onset=resumed, offset=resumed + 0.06)[split]
+    return _in_samples(pd.concat([first, second], ignore_index=True), rate)
+
+
+def _in_samples(bursts: pd.DataFrame, rate: int) -> pd.DataFrame:
     return bursts.assign(
         start=bursts["sample"] + np.rint(bursts["onset"] * rate).astype(int),
         length=np.ceil((bursts["offset"] - bursts["onset"]) * rate).astype(int),

@@ -166,7 +166,8 @@ def test_a_discontinuous_file_places_annotations_on_its_samples(session, tmp_pat
     assert_true_trials(trials_in(tmp_path), session.truth)
 
 
-def test_only_the_needed_channels_are_loaded(session, tmp_path):
+def test_only_the_needed_channels_are_loaded(tmp_path):
+    session = simulate(500)  # Far more than the 10 MB that MNE decodes at a time.
     eeg = edfio.BdfSignal(session.channels["EXG1"], session.rate, label="EEG")
     path = session.save(tmp_path / "S1.bdf", [*[eeg] * 64, *session.signals(), session.trigger()])
     assert_true_trials(trials_in(tmp_path), session.truth)

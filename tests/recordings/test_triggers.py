@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from emgdecomp.errors import InputError
 from emgdecomp.recordings.edf import EdfRecording
-from emgdecomp.recordings.recording import Steps, changes
+from emgdecomp.recordings.recording import Steps
 from emgdecomp.recordings.status import decode
 from emgdecomp.recordings.triggers import (
     HIDDEN_RESPONSE,
@@ -21,7 +21,7 @@ CMS_IN_RANGE, NEW_EPOCH, BATTERY_LOW, MK2 = 1 << 20, 1 << 16, 1 << 22, 1 << 23
 
 
 def trials_of(status, stimuli=(11, 12, 21, 22), rate=1000):
-    steps = Steps(*changes(iter([np.asarray(status)])), len(status), rate)
+    steps = Steps(np.arange(len(status)), status, len(status), rate).with_values(status)
     book = Codebook([str(code) for code in stimuli], {"100": "left", "200": "right"})
     return find_trials(with_codes(decode(steps, stimuli, (100, 200)), book, "test"), book)
 
