@@ -3,6 +3,7 @@ from .errors import InputError as InputError
 from .pipeline.comparisons import compare as compare
 from .pipeline.decompose import decompose as decompose
 from .pipeline.demo import demo as demo
+from .pipeline.describe import describe as describe
 from .pipeline.export import export_markers as export_markers
 from .pipeline.fits import fit as fit
 from .pipeline.run import locate as locate
@@ -10,7 +11,6 @@ from .pipeline.run import run as run
 from .pipeline.schemas import write_schemas as write_schemas
 from .pipeline.simulate import simulate as simulate
 from .pipeline.simulate import simulate_study as simulate_study
-from .pipeline.small_jobs import describe as describe
 from .pipeline.small_jobs import init as init
 from .pipeline.study import load_study as load_study
 from .posterior.store import read_fit as read_fit

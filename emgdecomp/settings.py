@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Mapping
+from numbers import Real
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,11 +17,24 @@ def as_level(value: Any) -> Any:
     """A name or a factor's level is text, though TOML lets one type it as a number."""
     if isinstance(value, bool):
         return str(value).lower()
-    return str(value).strip() if isinstance(value, int | float | str) else value
+    return str(value).strip() if isinstance(value, Real | str) else value
 
 
 def as_list(value: Any) -> Any:
     return [value] if isinstance(value, int | float | str) else value
+
+
+def undotted(value: Any) -> Any:
+    """TOML reads a key with a point, as in `0.5 = "low"`, as a table within a table."""
+    if not isinstance(value, Mapping):
+        return value
+    flat: dict[Any, Any] = {}
+    for key, inner in value.items():
+        if isinstance(inner, Mapping) and inner:
+            flat |= {f"{key}.{rest}": each for rest, each in undotted(inner).items()}
+        else:
+            flat[key] = inner
+    return flat
 
 
 Level = Annotated[str, BeforeValidator(as_level, json_schema_input_type=str | float | bool)]

@@ -17,12 +17,21 @@ from emgdecomp.files import MAX_TEXT_BYTES, read_bytes, read_text, replacing
 
 MAX_ROWS = 2_000_000
 MAX_COLUMNS = 2_000
-MISSING = ["", "na", "n/a", "#n/a", "nan", "<na>", "none", "null", ".", "-", "--"]
+NOT_AVAILABLE = ["", "na", "n/a", "#n/a", "nan", "<na>", "null"]
+"""What programs write for a missing value."""
+MISSING = [*NOT_AVAILABLE, "none", ".", "-", "--"]
+"""What can be nothing but a missing value where a number belongs."""
 
 _SEPARATORS = "\t;|,"
 _SAMPLE_ROWS = 100
 _SPACES = " \t\n\u00a0\u202f\u200b\ufeff"
 _NUMBER = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
+# 1,250.5, 1.250,5, 1 250,5 and 1'250.5: with both marks in a number, each has one meaning.
+_GROUPED = {
+    ",": r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+|,\d{3})",
+    ".": r"-?[1-9]\d{0,2}(?:\.\d{3})+,\d+",
+    " '\u00a0\u202f\u2019": "-?[1-9]\\d{0,2}(?:[ '\u00a0\u202f\u2019]\\d{3})+(?:[.,]\\d+)?",
+}
 _FORMULA = r"'*[=+\-@\t\r]"
 
 
@@ -102,9 +111,19 @@ def with_decimal_points(column: pd.Series) -> pd.Series:
     return column.str.replace(",", ".")
 
 
+def plain_numbers(column: pd.Series) -> pd.Series:
+    """As `with_decimal_points`, and without thousands separators where they leave no doubt."""
+    return with_decimal_points(column if unreadable_numbers(column).any() else _ungrouped(column))
+
+
+def unreadable_numbers(column: pd.Series) -> pd.Series:
+    """Whether each cell is neither a number nor missing."""
+    return ~(is_missing(column) | _ungrouped(column).str.fullmatch(_NUMBER))
+
+
 def numbers(column: pd.Series, source: object) -> pd.Series:
     """Text as floats, NaN where missing. Refuses text that is no number, or could be two."""
-    text = column.str.replace("\u2212", "-").mask(is_missing(column), "")
+    text = _ungrouped(column).mask(is_missing(column), "")
     unreadable = (text != "") & ~text.str.fullmatch(_NUMBER)
     refuse_rows(unreadable, column, source, "is not a number. Correct it, or empty the cell.")
     refuse_rows(
@@ -119,17 +138,30 @@ def numbers(column: pd.Series, source: object) -> pd.Series:
 def refuse_rows(wrong: pd.Series, column: pd.Series, source: object, complaint: str) -> None:
     """Raise for the first row of `column` at which `wrong` holds."""
     if wrong.any():
-        at = int(np.argmax(wrong.to_numpy(bool)))
-        raise InputError(
-            f"{source}, row {column.index[at]}, column '{column.name}': "
-            f"{str(column.iloc[at])[:60]!r} {complaint}"
-        )
+        raise InputError(f"{cell_at(wrong, column, source)} {complaint}")
+
+
+def cell_at(wrong: pd.Series, column: pd.Series, source: object) -> str:
+    """The place and the content of the first cell of `column` at which `wrong` holds."""
+    at = int(np.argmax(wrong.to_numpy(bool)))
+    content = _cell_text(column.iloc[at])[:60]
+    return f"{source}, row {column.index[at]}, column '{column.name}': {content!r}"
+
+
+def _ungrouped(column: pd.Series) -> pd.Series:
+    """Once one number of a column has shown a mark to group thousands, it does so in all."""
+    column = column.str.replace("\u2212", "-")
+    for marks, proof in _GROUPED.items():
+        if column.str.fullmatch(proof).any():
+            grouped = column.str.fullmatch(rf"-?[1-9]\d{{0,2}}(?:[{marks}]\d{{3}})+(?:[.,]\d+)?")
+            return column.mask(grouped, column.str.replace(f"[{marks}]", "", regex=True))
+    return column
 
 
 def _maybe_thousands(column: pd.Series) -> pd.Series:
     """Cells like 1,234 or 1.234 among whole numbers like 876, with nothing to tell which."""
     grouped = column.str.fullmatch(r"-?[1-9]\d?[.,]\d{3}")
-    if not grouped.any() or not column.str.fullmatch(r"-?[1-9]\d\d").any():
+    if not grouped.any() or not column.str.fullmatch(r"-?[1-9]\d\d?").any():
         return grouped & False
     marks = grouped.copy()
     for mark in ".,":
@@ -201,7 +233,26 @@ def _text_cells(path: Path, expected: set[str]) -> tuple[pd.DataFrame, str]:
             f"{path} cannot be read as a table ({str(error).split('error: ')[-1].strip()}, counted "
             "from the header). Look there for a stray quotation mark or separator."
         ) from None
-    return cells.set_axis(cells.index + start + 1), separator
+    cells = cells.set_axis(cells.index + start + 1)
+    if '"' in text:
+        _refuse_swallowed_rows(cells, separator, path)
+    return cells, separator
+
+
+def _refuse_swallowed_rows(cells: pd.DataFrame, separator: str, path: Path) -> None:
+    """A stray quotation mark, such as one for "ditto", makes one cell of all up to the next."""
+    gaps = int((cells.iloc[0] != "").sum()) - 1
+    for position, column in cells.items():
+        long = column[column.str.contains("\n", regex=False)]
+        holds_rows = long.str.count(re.escape(separator)) >= gaps * long.str.count("\n")
+        # In a narrow table, a remark of two lines could hold as many separators.
+        refuse_rows(
+            holds_rows & ((gaps > 2) | (long != long.str.strip("\n"))),
+            long.rename(cells[position].iloc[0]),
+            path,
+            "starts at a stray quotation mark, and takes in the rows up to the next one. Replace "
+            "those marks with what they stand for.",
+        )
 
 
 def _sheet_cells(path: Path, expected: set[str]) -> pd.DataFrame:
@@ -258,7 +309,10 @@ def _under_header(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
     named = header[header != ""]
     for position in header.index[header == ""]:
         stray = body[position].rename(position + 1)
-        if named.empty or position > named.index[0]:
+        filled = stray[stray != ""]
+        # R and pandas number the rows in a first column without a name.
+        counts = filled.str.fullmatch(r"\d+(\.\d+)?").all() and (filled != filled.shift()).all()
+        if named.empty or position > named.index[0] or not counts:
             refuse_rows(
                 stray != "",
                 stray,

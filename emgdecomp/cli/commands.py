@@ -36,6 +36,25 @@ Results = Annotated[
 ]
 Jobs = Annotated[int | None, Parameter(help="How many cores to use; by default all.")]
 Table = Annotated[Path, Parameter(help="A trial table: CSV, TSV or xlsx.")]
+Columns = Annotated[
+    tuple[str, ...],
+    Parameter(
+        help="NAME=COLUMN reads a column of the table under another name, as in participant=subID "
+        "or error=Err. Repeat the option for each.",
+        show_default=False,
+    ),
+]
+Levels = Annotated[
+    tuple[str, ...],
+    Parameter(help="COLUMN:VALUE=MEANING, as in response:f=left.", show_default=False),
+]
+Missing = Annotated[
+    tuple[str, ...],
+    Parameter(
+        help="COLUMN=VALUE marks missing values, as in rt=-1; VALUE alone, in every column.",
+        show_default=False,
+    ),
+]
 Seed = Annotated[int, Parameter(help="The same seed gives the same numbers.")]
 Parameters = Annotated[
     Path | None,
@@ -114,13 +133,26 @@ def review(
 
 
 @app.command(sort_key=5)
-def describe(table: Table, /, *, out: Path | None = None) -> None:
+def describe(
+    table: Table,
+    /,
+    *,
+    out: Path | None = None,
+    model: str | None = None,
+    column: Columns = (),
+    level: Levels = (),
+    missing: Missing = (),
+) -> None:
     """Show how a trial table was understood.
 
     Args:
         out: A CSV file for the summary of each participant.
+        model: A model file, to read the table as a fit of that model would.
     """
-    for frame in emgdecomp.describe(table, out):
+    from emgdecomp.mapping import parse_options
+
+    mapping = parse_options(column, level, missing)
+    for frame in emgdecomp.describe(table, out, model=model, **mapping):
         show.table(frame)
 
 
@@ -131,18 +163,24 @@ def fit(
     *,
     model: str,
     out: Path,
-    outcome: str = "rt",
+    outcome: str | None = None,
     seed: Seed = 0,
     jobs: Jobs = None,
+    column: Columns = (),
+    level: Levels = (),
+    missing: Missing = (),
 ) -> int:
     """Fit one model to one trial table.
 
     Args:
         model: A model file, or the name of one that is shipped.
         out: The folder to write the fit to.
-        outcome: The column of times to fit, such as rt or pmt.
+        outcome: The column of times to fit, such as pmt; by default rt.
     """
-    fitted = emgdecomp.fit(table, model, out, outcome=outcome, seed=seed, jobs=jobs)
+    from emgdecomp.mapping import parse_options
+
+    mapping = parse_options(column, level, missing)
+    fitted = emgdecomp.fit(table, model, out, outcome=outcome, seed=seed, jobs=jobs, **mapping)
     show.fit(out)
     show.unconverged([out])
     show.line(f"The fit is in {out}")

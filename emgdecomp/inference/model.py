@@ -62,6 +62,13 @@ def load_model(name: str | Path, relative_to: Path = Path()) -> Model:
     return models[""]
 
 
+def as_model(given: Path | str | Mapping[str, Any] | Model) -> Model:
+    """From a file, a shipped model's name or a dictionary of a file's keys."""
+    if isinstance(given, Model):
+        return given
+    return parse_model(given) if isinstance(given, Mapping) else load_model(given)
+
+
 def _find(name: str, relative_to: Path) -> Path:
     ours = {path.stem: path for path in sorted(shipped("models").glob("*.toml"))}
     if (relative_to / name).is_file():

@@ -1,12 +1,14 @@
 """What the model files of every kind have in common."""
 
-from typing import ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field, StrictFloat, StrictStr, model_validator
+from pydantic import BeforeValidator, Field, StrictFloat, StrictStr, model_validator
 
 from emgdecomp.errors import suggest
 from emgdecomp.inference.priors import ParameterPriors
-from emgdecomp.settings import Settings
+from emgdecomp.mapping import TableMapping
+from emgdecomp.settings import Settings, undotted
+from emgdecomp.tables import name_key
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
@@ -42,8 +44,12 @@ class Model(Settings):
     """Which backend fits the model."""
     formulas: dict[str, StrictStr | StrictFloat]
     """An lme4-style formula for each parameter, or a number that fixes it."""
-    coding: dict[str, dict[str, float]] = Field(default_factory=dict)
+    coding: dict[str, Annotated[dict[str, float], BeforeValidator(undotted)]] = Field(
+        default_factory=dict
+    )
     """For each factor, the number that stands for each of its levels."""
+    table: TableMapping = TableMapping()
+    """How to read the trial table."""
 
     @model_validator(mode="after")
     def _check_parameters(self) -> Self:
@@ -64,6 +70,12 @@ class Model(Settings):
     def free_formulas(self) -> dict[str, str]:
         """The formula of each parameter that the result tables report."""
         return {name: text for name, text in self.completed().items() if isinstance(text, str)}
+
+    def mentions(self, column: str) -> bool:
+        """Whether a formula or another setting could name a column. It errs towards yes."""
+        texts = [value for name, value in self if isinstance(value, str) and name != "kind"]
+        text = " ".join([*texts, *self.free_formulas().values(), *self.coding])
+        return f"_{name_key(column)}_" in f"_{name_key(text)}_"
 
     def fixed_values(self) -> dict[str, float]:
         return {name: x for name, x in self.completed().items() if not isinstance(x, str)}

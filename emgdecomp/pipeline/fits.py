@@ -1,7 +1,8 @@
 """Fitting one model to a trial table, or all that a study plans."""
 
 import shutil
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,16 +13,17 @@ import pyarrow.parquet
 from emgdecomp.compute import Compute
 from emgdecomp.errors import InputError
 from emgdecomp.inference import fitting
-from emgdecomp.inference.model import load_model, parse_model
+from emgdecomp.inference.model import as_model
 from emgdecomp.inference.result import Fit
 from emgdecomp.inference.settings import Model
 from emgdecomp.pipeline.analyses import PlannedFit
 from emgdecomp.pipeline.cluster import ClusterSettings
+from emgdecomp.pipeline.digests import digest
 from emgdecomp.pipeline.results import Results, open_results
 from emgdecomp.pipeline.workers import Attempt, Workers, attempt, one_blas_thread
 from emgdecomp.posterior.store import write_fit
 from emgdecomp.progress import collecting_notices, progress_bar
-from emgdecomp.trials.table import load_trials
+from emgdecomp.trials.table import read_trials
 
 
 def fit(
@@ -29,19 +31,44 @@ def fit(
     model: Path | str | Mapping[str, Any] | Model,
     out: Path | str | None = None,
     *,
-    outcome: str = "rt",
+    outcome: str | None = None,
     seed: int = 0,
     jobs: int | None = None,
+    columns: Mapping[str, str] | None = None,
+    levels: Mapping[str, Mapping[Any, Any]] | None = None,
+    missing: Mapping[str, Any] | Sequence[Any] | None = None,
 ) -> Fit:
-    """Fit a model, given as a file, a shipped model's name or a dictionary of a file's keys.
+    """Fit one model to one trial table.
 
-    With `out`, its tables and posterior are written to that folder.
+    Parameters
+    ----------
+    table
+        A CSV, TSV or xlsx file, or a data frame.
+    model
+        A model file, a shipped model's name, or a dictionary of a file's keys.
+    out
+        A folder to write the fit's tables and posterior to.
+    outcome
+        The column of times to fit; by default ``"rt"``. A model that fits no time refuses one.
+    seed
+        The same seed gives the same numbers.
+    jobs
+        How many cores to use; by default all.
+    columns, levels, missing
+        How to read the table, as for `load_trials`. They add to the model's ``[table]``.
     """
     paths = [str(given) for given in (model, table) if isinstance(given, Path | str)]
     source = " on ".join(paths) or "The model"
-    if not isinstance(model, Model):
-        model = parse_model(model) if isinstance(model, Mapping) else load_model(model)
-    trials = load_trials(table)
+    model = as_model(model)
+    if model.outcome_free and outcome not in (None, "correct"):
+        raise InputError(
+            f"{source}: a model of the kind '{model.kind}' fits no single column of times, so the "
+            f"outcome '{outcome}' would be ignored. Leave it out."
+        )
+    outcome = "rt" if outcome is None else outcome
+    mapping = model.table.updated(columns=columns, levels=levels, missing=missing)
+    model = model.model_copy(update={"table": mapping})  # The fit's record then holds all of it.
+    trials = read_trials(table, mapping, model.mentions)
     _check(trials, model, outcome, source)
     with Workers(ClusterSettings(), jobs) as workers, one_blas_thread():
         if out is None:
@@ -54,18 +81,23 @@ def fit(
 
 
 def check_planned(planned: list[PlannedFit], results: Results) -> Path:
-    """Refuse before any fit starts. Returns a copy of the trials that workers can read quickly."""
-    trials = load_trials(results.folder / "trials.csv")
+    """Refuse before any fit starts. Returns a folder of trials that workers can read quickly."""
+    snapshots = results.staging()
+    alike = defaultdict(list)
     for each in planned:
-        _check(trials, each.model, each.outcome, each.source)
-    snapshot = results.staging() / "trials.parquet"
-    trials.to_parquet(snapshot)
-    return snapshot
+        alike[_snapshot(snapshots, each)].append(each)
+    for snapshot, fits in alike.items():
+        is_predictor = partial(_is_mentioned, fits)
+        trials = read_trials(results.folder / "trials.csv", fits[0].model.table, is_predictor)
+        for each in fits:
+            _check(trials, each.model, each.outcome, each.source)
+        trials.to_parquet(snapshot)
+    return snapshots
 
 
 def fit_planned(
     planned: list[PlannedFit],
-    snapshot: Path,
+    snapshots: Path,
     seed: int,
     omitted: list[str],
     results: Results,
@@ -75,7 +107,7 @@ def fit_planned(
 
     Samplers scale best with one fit on each worker. D*M spreads its participants and resamples.
     """
-    work = partial(_fit_and_write, snapshot, seed, omitted)
+    work = partial(_fit_and_write, snapshots, seed, omitted)
     items = [(each, results.staging()) for each in planned]
     spreading = [item for item in items if item[0].model.kind == "dstarm"]
     sampled = [item for item in items if item[0].model.kind != "dstarm"]
@@ -89,6 +121,15 @@ def fit_planned(
         yield *item, attempt(partial(work, workers.compute), item)
 
 
+def _snapshot(folder: Path, planned: PlannedFit) -> Path:
+    """Models that read the trials alike share a copy."""
+    return folder / f"{digest(planned.model.table)}.parquet"
+
+
+def _is_mentioned(planned: list[PlannedFit], column: str) -> bool:
+    return any(each.model.mentions(column) for each in planned)
+
+
 def _check(trials: pd.DataFrame, model: Model, outcome: str, source: str) -> None:
     try:
         with collecting_notices():  # The fit itself gives them.
@@ -98,10 +139,11 @@ def _check(trials: pd.DataFrame, model: Model, outcome: str, source: str) -> Non
 
 
 def _fit_and_write(
-    snapshot: Path, seed: int, omitted: list[str], compute: Compute, item: tuple[PlannedFit, Path]
+    snapshots: Path, seed: int, omitted: list[str], compute: Compute, item: tuple[PlannedFit, Path]
 ) -> None:
     planned, staged = item
     shutil.rmtree(staged / planned.name, ignore_errors=True)  # Left by a worker that died.
+    snapshot = _snapshot(snapshots, planned)
     columns = planned.columns(pyarrow.parquet.read_schema(snapshot).names)
     trials = pd.read_parquet(snapshot, columns=columns)
     with one_blas_thread():

@@ -122,11 +122,11 @@ class _Steps:
         from emgdecomp.pipeline.fits import check_planned, fit_planned
 
         todo = [fit for step, fit in self.fits.items() if reasons[step]]
-        snapshot = check_planned(todo, self.results)
+        snapshots = check_planned(todo, self.results)
         say_redoing("Fitting", {fit.name: reasons[f"fits/{fit.name}"] for fit in todo})
         omitted = list(self.trials["failures"])
         for fit, staged, result in fit_planned(
-            todo, snapshot, self.study.seed, omitted, self.results, self.workers
+            todo, snapshots, self.study.seed, omitted, self.results, self.workers
         ):
             step = f"fits/{fit.name}"
             for message in result.notices:
@@ -197,6 +197,8 @@ class _Steps:
         results, inputs = self.results, self.inputs
         for step, fit in self.fits.items():
             inputs[step] = fit.inputs(self.trials, self.study.seed)
+            if not fit.model.table.is_empty:  # It can give any column a name that the model reads.
+                inputs[step]["the trials"] = digest(self.trials["columns"])
         for step, members in self.comparisons.items():
             inputs[step] = {fit: digest(inputs[fit]) for fit in members.values()}
         inputs[REPORT] = {step: digest(own) for step, own in inputs.items()} | {

@@ -6,7 +6,7 @@ schemas are built from the readers' own lists of columns, and tests hold the two
 
 import pandera.pandas as pa
 
-from emgdecomp.trials.table import ALIASES, MEASURED
+from emgdecomp.trials.columns import ALIASES, MEASURED
 from emgdecomp.trials.times import TIMES
 
 _MEANINGS = {
@@ -52,7 +52,7 @@ SCHEMAS = {
         },
         title="Trial table",
         description="One row per stimulus, as read. Other columns are factors or covariates. A "
-        "file needs only participant, the outcome, and either correct or stimulus and response.",
+        "file needs only the outcome, and either correct or stimulus and response.",
     ),
     "codes": pa.DataFrameSchema(
         {

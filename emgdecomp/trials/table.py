@@ -1,84 +1,110 @@
 """The trial table: one row per stimulus, in the one form that models are given."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from emgdecomp.errors import InputError
+from emgdecomp.errors import InputError, suggest
+from emgdecomp.mapping import Reading, TableMapping
 from emgdecomp.progress import notice
-from emgdecomp.tables import (
-    find_column,
-    is_missing,
-    name_key,
-    numbers,
-    read_rows,
-    refuse_rows,
-    require_column,
-)
-from emgdecomp.trials.choices import NO_RESPONSE, is_truth, read_choices
-from emgdecomp.trials.levels import as_text, one_spelling
-from emgdecomp.trials.times import TIMES, seconds
+from emgdecomp.tables import find_column, is_missing, numbers, read_rows, refuse_rows
+from emgdecomp.trials.choices import NO_RESPONSE, read_choices
+from emgdecomp.trials.columns import ALIASES, MEASURED, recognise, spellings, with_participant
+from emgdecomp.trials.columns import PARTICIPANT as PARTICIPANT
+from emgdecomp.trials.levels import as_text, one_spelling, refuse_unclear_levels
+from emgdecomp.trials.order import row_before
+from emgdecomp.trials.times import TIMES, ask_for_times, read_times, seconds
+from emgdecomp.trials.truth import FALSE, truth_words
 
-PARTICIPANT = ["participant", "participant_id", "subj_idx", "subject", "subject_id", "subj"]
-ALIASES = {
-    "participant": PARTICIPANT,
-    "trial": ["trial"],
-    "stimulus": ["stimulus"],
-    "response": ["response", "resp", "choice"],
-    "correct": ["correct", "accuracy", "acc"],
-    "excluded": ["excluded"],
-    "rt": ["rt", "reaction_time", "response_time"],
-    "pmt": ["pmt", "premotor_time"],
-    "mt": ["mt", "motor_time"],
-}
-MEASURED = ["doubt", "n_bursts", "automatic_pmt", "first_onset", "correction_time"]
-_UNITS = {"ms": "ms", "msec": "ms", "s": "s", "sec": "s"}
+_FRAME = "The trial table"
+# A table that has been read carries its mapping, since a second use would swap levels back.
+_READ_WITH = "emgdecomp_mapping"
 
 
-def load_trials(source: Path | str | pd.DataFrame) -> pd.DataFrame:
+def load_trials(
+    source: Path | str | pd.DataFrame,
+    *,
+    columns: Mapping[str, str] | None = None,
+    levels: Mapping[str, Mapping[Any, Any]] | None = None,
+    missing: Mapping[str, Any] | Sequence[Any] | None = None,
+) -> pd.DataFrame:
     """Read a trial table into its canonical form. Reading that again changes nothing.
 
-    Participants and factor levels are text ("" where missing), times are seconds, `correct` is
-    boolean, and `excluded` holds the reason to leave a trial out ("" if it is kept).
+    Parameters
+    ----------
+    source
+        A CSV, TSV or xlsx file, or a data frame.
+    columns
+        Each new name with the table's own, such as ``{"participant": "id", "error": "Err"}``.
+    levels
+        For a column, what each value stands for, such as ``{"response": {"f": "left"}}``.
+    missing
+        For a column, the values that mark a missing one, such as ``{"rt": [-1]}``. A list
+        applies to every column.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Participants and factor levels are text ("" where missing), times are seconds, `correct`
+        is boolean, and `excluded` holds the reason to leave a trial out ("" if it is kept).
     """
-    if isinstance(source, pd.DataFrame):
-        name = "The trial table"
-        table = pd.DataFrame({str(key).strip(): as_text(cells) for key, cells in source.items()})
-        table.index = pd.RangeIndex(1, len(table) + 1)
-    else:
-        name = str(source)
-        table = read_rows(Path(source), expect=PARTICIPANT)
-    require_column(table, PARTICIPANT, name)
-    table, units = _with_known_names(table, name)
-    if table.empty:
-        raise InputError(f"{name} has a header but no trials. Check that it was saved whole.")
+    mapping = TableMapping().updated(columns=columns, levels=levels, missing=missing)
+    return read_trials(source, mapping)
+
+
+def read_trials(
+    source: Path | str | pd.DataFrame,
+    mapping: TableMapping,
+    is_predictor: Callable[[str], bool] | None = None,
+) -> pd.DataFrame:
+    """As `load_trials`. Given `is_predictor`, it asks only about the levels of those columns."""
+    table, reading = _mapped(source, mapping)
+    name = reading.source
+    factors = [str(column) for column in table if column not in (*ALIASES, *MEASURED, "error")]
+    predictors = set(filter(is_predictor, factors)) if is_predictor else set()
+    table = with_participant(table, reading, predictors)
+    if reading.mapping.columns.get("trial") == "":
+        table["trial"] = as_text(table.groupby("participant").cumcount() + 1)
+
+    given = table["excluded"] if "excluded" in table else pd.Series("", table.index, dtype="str")
+    table["excluded"] = given.mask(truth_words(given).isin(["", *FALSE]), "")
+    kept_before = table["excluded"] == ""
+    table = _without_footer(table, name)
     who = table["participant"]
     refuse_rows(who == "", who, name, "names no participant. Fill it in, or delete the row.")
-
-    given = table["excluded"] if "excluded" in table else pd.Series("", table.index)
-    table["excluded"] = given.mask(is_missing(given) | given.str.lower().isin(["0", "false"]), "")
-    kept_before = table["excluded"] == ""
     for column in map(str, table.columns):
+        cells = table[column]
         if column in TIMES:
-            table[column] = seconds(table[column], table, units.get(column), name)
+            table[column] = read_times(cells, reading)
         elif column in MEASURED:
-            table[column] = numbers(table[column], name)
+            table[column] = numbers(cells, name)
         elif column == "trial":
-            whole = table[column].str.fullmatch(r"\d{1,9}").all()
-            table[column] = table[column].astype(int) if whole else table[column]
-        elif column != "excluded":
-            table[column] = one_spelling(table[column], name)
+            if cells.str.fullmatch(r"\d{1,9}(\.0+)?").all():
+                table[column] = cells.astype(float).astype(int)
+        elif column != "excluded" and not reading.is_second:
+            if column in (predictors if is_predictor else factors):
+                refuse_unclear_levels(cells[kept_before[cells.index]], who, reading)
+            if column not in ("stimulus", "response"):
+                named = tuple(reading.mapping.levels.get(column, {}).values())
+                table[column] = one_spelling(cells, name, apart=named)
 
-    table = _without_footer(read_choices(table, name), name)
+    table = read_choices(table, reading)
     table["excluded"] = _exclude(table, table["correct"].isna(), NO_RESPONSE)
+    for column in TIMES:
+        if column in table:
+            table[column] = seconds(table[column], table, reading)
     if "rt" in table:
         table["excluded"] = _exclude(table, ~(table["rt"] > 0), "rt is missing or not positive")
     _report(table["excluded"][kept_before[table.index]], name)
-    return table.reset_index(drop=True)
+    table = table.reset_index(drop=True)
+    table.attrs = {_READ_WITH: _mapping_of(source).updated(**dict(mapping)).model_dump_json()}
+    return table
 
 
 def kept_trials(trials: pd.DataFrame, outcome: str | None = None) -> pd.DataFrame:
@@ -86,10 +112,15 @@ def kept_trials(trials: pd.DataFrame, outcome: str | None = None) -> pd.DataFram
     kept = trials[trials["excluded"] == ""]
     if outcome is None:
         return kept
-    column = require_column(kept, [outcome], "The trial table")
+    reading = Reading(_FRAME, _mapping_of(trials))
+    column = find_column(kept, [outcome])
+    if column is None and outcome in TIMES:
+        raise ask_for_times(trials, outcome, reading)
+    if column is None:
+        raise InputError(f"{_FRAME} has no column '{outcome}'. {suggest(outcome, kept.columns)}")
     times = kept[column]
-    if not pd.api.types.is_float_dtype(times):
-        times = seconds(as_text(times), kept, None, "The trial table")
+    if column not in TIMES or not pd.api.types.is_float_dtype(times):
+        times = seconds(read_times(as_text(times), reading), kept, reading)
     _report(_exclude(kept, ~(times > 0), f"{outcome} is missing or not positive"), "The table")
     return kept.assign(**{outcome: times})[times > 0]
 
@@ -107,7 +138,7 @@ def with_previous(trials: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
         if same := find_column(trials, [name]):
             trials[name] = trials[same]
         elif origin := find_column(trials, [name.removeprefix("previous_")]):
-            before = _row_before(trials)
+            before = row_before(trials, Reading(_FRAME, _mapping_of(trials)))
             values = trials[origin].iloc[before].set_axis(trials.index)
             values = values.astype("boolean") if values.dtype == bool else values
             absent = (before < 0) | values.isna() | (as_text(values) == "")
@@ -161,31 +192,48 @@ def natural_order(name: str) -> tuple[list[tuple[int, str]], str]:
     return [(len(digits[i]), digits[i]) if i % 2 else (0, p) for i, p in enumerate(parts)], name
 
 
-def _with_known_names(table: pd.DataFrame, source: str) -> tuple[pd.DataFrame, dict[str, str]]:
-    """Rename the columns that we know, and note any unit in a name such as `RT (ms)`."""
-    renamed, units = {}, {}
-    for known, aliases in ALIASES.items():
-        suffixes = list(_UNITS) if known in TIMES else []
-        names = aliases + [f"{alias}_{unit}" for alias in aliases for unit in suffixes]
-        if (found := find_column(table, names)) is None:
-            continue
-        if known == "correct" != name_key(found) and not is_truth(table[found]):
-            continue
-        twins = [name for name in table if name != found and name_key(name) == name_key(found)]
-        if twins and not table[twins[0]].equals(table[found]):
-            raise InputError(f"{source} has both '{found}' and '{twins[0]}'. Rename one of them.")
-        renamed[found] = known
-        if name_key(found) not in aliases:
-            units[known] = _UNITS[name_key(found).rpartition("_")[2]]
-    return table.rename(columns=renamed), units
+def _mapped(
+    source: Path | str | pd.DataFrame, mapping: TableMapping
+) -> tuple[pd.DataFrame, Reading]:
+    """Every cell as text, under our names for the columns."""
+    if isinstance(source, pd.DataFrame):
+        table = pd.DataFrame(
+            {str(key).strip(): as_text(cells).array for key, cells in _with_index(source).items()},
+            index=pd.RangeIndex(1, len(source) + 1),
+        )
+        if source.columns.duplicated().any():
+            twice = source.columns[source.columns.duplicated()][0]
+            raise InputError(f"{_FRAME} has two columns named {twice!r}. Rename one.")
+        reading = Reading(_FRAME, mapping.without(_mapping_of(source)))
+        reading = replace(reading, is_second=_READ_WITH in source.attrs)
+    else:
+        # No cell below the header is likely to hold one of these.
+        expect = [*PARTICIPANT, *spellings("rt"), *filter(None, mapping.columns.values())]
+        table, reading = read_rows(Path(source), expect), Reading(str(source), mapping)
+    if table.empty:
+        raise InputError(f"{reading.source} has no trials. Check that it was saved whole.")
+    return reading.applied(table, recognise(table, reading))
+
+
+def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """A named index is data, often the participant."""
+    named = [name for name in frame.index.names if name is not None and name not in frame]
+    return frame.reset_index(named) if named else frame
+
+
+def _mapping_of(source: Path | str | pd.DataFrame) -> TableMapping:
+    return TableMapping.model_validate_json(getattr(source, "attrs", {}).get(_READ_WITH, "{}"))
 
 
 def _without_footer(table: pd.DataFrame, source: str) -> pd.DataFrame:
-    """Totals and remarks under the table look like participants with one row and no response."""
+    """Totals and remarks under the table have no participant's name, and no choice or verdict."""
     tail = table.tail(5)
-    lone = tail["participant"].map(table["participant"].value_counts()) == 1
-    footer = (lone & tail["correct"].isna())[::-1].cummin()[::-1]
-    if not footer.any() or footer.all():
+    counts = table["participant"].value_counts()
+    nobody = (tail["participant"].map(counts) == 1) | (tail["participant"] == "")
+    told = [name for name in ("stimulus", "response", "correct", "error") if name in tail]
+    empty = tail[told or list(tail.columns.intersection(TIMES))].apply(is_missing).all(axis=1)
+    footer = (nobody & empty)[::-1].cummin()[::-1]
+    if not footer.any() or footer.sum() == len(table):
         return table
     notice(f"{source}: row {footer.idxmax()} and any below it are no trials, and are passed over.")
     return table.drop(tail.index[footer])
@@ -198,19 +246,3 @@ def _exclude(table: pd.DataFrame, rows: pd.Series, reason: str) -> pd.Series:
 def _report(reasons: pd.Series, source: str) -> None:
     for reason, count in reasons[reasons != ""].value_counts().items():
         notice(f"{source}: {count:,} of the trials are left out: {reason}.")
-
-
-def _row_before(trials: pd.DataFrame) -> np.ndarray:
-    """Position of the trial shown just before each, or -1."""
-    keys = trials[[name for name in ("participant", "run") if name in trials]]
-    keys = keys.reset_index(drop=True)
-    groups = [keys[name] for name in keys]
-    before = pd.Series(np.arange(len(keys))).groupby(groups).shift(fill_value=-1).to_numpy()
-    if "trial" not in trials or not pd.api.types.is_integer_dtype(trials["trial"]):
-        return before
-    number = trials["trial"].to_numpy()
-    index = pd.MultiIndex.from_arrays([*groups, number])
-    if index.is_unique:
-        return index.get_indexer(pd.MultiIndex.from_arrays([*groups, number - 1]))
-    # The count starts again in each block, so only the order of the rows can tell.
-    return np.where(number[before] == number - 1, before, -1)

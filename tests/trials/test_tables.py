@@ -97,7 +97,7 @@ def test_a_workbook_and_a_data_frame_read_as_the_clean_table(load, tmp_path):
     ],
 )
 def test_an_unclear_table_is_refused_with_the_cause(load, text, message):
-    with pytest.raises(InputError, match=rf"trials\.csv.*{message}"):
+    with pytest.raises(InputError, match=rf"(?s)trials\.csv.*{message}"):
         load(text)
 
 
