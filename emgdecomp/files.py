@@ -46,6 +46,10 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         yield partial
         partial.replace(path)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(partial)):
+            error.filename, error.filename2 = str(path), None  # The name that the user knows.
+        raise
     finally:
         partial.unlink(missing_ok=True)
 
@@ -79,9 +83,9 @@ def locked(
     `LEASE_SECONDS` on another.
     """
     # Whoever may write in the folder must be able to take the lock, whatever their login.
-    system = filelock.FileLock(path, mode=0o666, fallback_to_soft=False)
-    lapse = LEASE_SECONDS if seconds < 0 else min(LEASE_SECONDS, seconds / 2)
-    lease = filelock.SoftFileLease(f"{path}.lease", mode=0o644, lease_duration=lapse)
+    system = filelock.FileLock(path, mode=0o666, thread_local=False, fallback_to_soft=False)
+    lapse = LEASE_SECONDS if seconds <= 0 else min(LEASE_SECONDS, seconds / 2)
+    lease = filelock.SoftFileLease(f"{path}.lease", thread_local=False, lease_duration=lapse)
 
     def acquire(lock: filelock.BaseFileLock) -> filelock.AcquireReturnProxy:
         with suppress(filelock.Timeout):

@@ -2,22 +2,26 @@
 
 import shutil
 import socket
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from typing import Any
 
 import platformdirs
+import psutil
 
-from emgdecomp.errors import InputError
+from emgdecomp.errors import InputError, suggest
 from emgdecomp.pipeline.cluster import ClusterSettings, SlurmSettings
 from emgdecomp.pipeline.digests import code_digest
+from emgdecomp.pipeline.slurm import WORKER_NAME, Jobs
 from emgdecomp.progress import notice
 
 
 @contextmanager
-def connect(settings: ClusterSettings) -> Iterator[Executor]:
+def connect(settings: ClusterSettings) -> Iterator[tuple[Executor, Callable[[bool], None]]]:
+    """Yield the executor, and what to call while waiting for it, as `Jobs.keep_up` describes."""
     if not find_spec("dask_jobqueue"):
         raise InputError(
             "The study's [cluster] table needs Dask, which is not installed. In emgdecomp's "
@@ -26,8 +30,14 @@ def connect(settings: ClusterSettings) -> Iterator[Executor]:
     from distributed import Client
 
     with ExitStack() as stack:
+        jobs = None
         if settings.slurm:
-            client = stack.enter_context(Client(stack.enter_context(_submit(settings.slurm))))
+            cluster = stack.enter_context(_scheduler(settings.slurm))
+            for secret in "key", "cert", "ca_file":  # Else they stay on disk until Python ends.
+                stack.enter_context(getattr(cluster, f"_job_{secret}"))
+            client = stack.enter_context(Client(cluster, set_as_default=False))
+            jobs = Jobs(settings.slurm, cluster.job_script(), lambda: _names(cluster))
+            stack.callback(jobs.cancel)
         else:
             try:
                 client = stack.enter_context(Client(settings.scheduler, set_as_default=False))
@@ -36,11 +46,18 @@ def connect(settings: ClusterSettings) -> Iterator[Executor]:
                     f"cluster.scheduler: no Dask scheduler answers at '{settings.scheduler}' "
                     f"({error}). Start it, or correct the address in the study file."
                 ) from None
+        keep_up = jobs.keep_up if jobs else lambda _: None
         if not client.nthreads():
             notice("Waiting for the first Dask worker.")
-            client.wait_for_workers(1)
+        while not client.nthreads():
+            keep_up(False)
+            time.sleep(0.2)
         _check_workers(client)
-        yield client.get_executor(pure=False)
+        yield client.get_executor(pure=False), keep_up
+
+
+def _names(cluster: Any) -> list[str]:
+    return [worker.name for worker in list(cluster.scheduler.workers.values())]
 
 
 def _check_workers(client: Any) -> None:
@@ -54,7 +71,8 @@ def _check_workers(client: Any) -> None:
         notice("Each Dask worker uses one core. Start them with --nthreads 1 --nworkers auto.")
 
 
-def _submit(slurm: SlurmSettings) -> Any:
+def _scheduler(slurm: SlurmSettings) -> Any:
+    """A cluster without jobs, which knows the script that starts one."""
     from dask_jobqueue import SLURMCluster
 
     if not shutil.which("sbatch"):
@@ -63,8 +81,13 @@ def _submit(slurm: SlurmSettings) -> Any:
             "login node, or remove [cluster.slurm] from the study file."
         )
     network = {"interface": slurm.interface} if slurm.interface else {"host": socket.gethostname()}
+    if slurm.interface and slurm.interface not in (known := psutil.net_if_addrs()):
+        raise InputError(
+            f"cluster.slurm.interface: this machine has no network interface '{slurm.interface}'. "
+            + suggest(slurm.interface, known)
+        )
     private = "127.0.0.1:0"
-    cluster = SLURMCluster(
+    return SLURMCluster(
         job_name="emgdecomp",
         cores=slurm.cores,
         processes=slurm.cores,
@@ -74,12 +97,9 @@ def _submit(slurm: SlurmSettings) -> Any:
         account=slurm.account,
         interface=slurm.interface,
         job_extra_directives=slurm.directives,
-        worker_extra_args=["--no-dashboard", "--dashboard-address", private],
+        worker_extra_args=["--no-dashboard", "--dashboard-address", private, "--name", WORKER_NAME],
         scheduler_options={"dashboard": False, "dashboard_address": private, **network},
         # Without TLS, anyone on the cluster could run code as this user through the scheduler.
         security=True,
         shared_temp_directory=platformdirs.user_cache_dir("emgdecomp", ensure_exists=True),
     )
-    # Unlike `scale`, this replaces jobs that reach their time limit.
-    cluster.adapt(minimum_jobs=slurm.jobs, maximum_jobs=slurm.jobs)
-    return cluster

@@ -11,7 +11,7 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, as_completed
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, as_completed
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -25,7 +25,8 @@ import platformdirs
 import psutil
 
 from emgdecomp.compute import Compute
-from emgdecomp.errors import InputError
+from emgdecomp.errors import InputError, is_full_disk
+from emgdecomp.files import locked
 from emgdecomp.pipeline.cluster import ClusterSettings
 from emgdecomp.progress import collecting_notices, console, notice
 
@@ -53,11 +54,18 @@ class Attempt:
 
 
 def attempt(function: Callable[[Any], Any], item: Any) -> Attempt:
+    """A full disk is no fault of the item, so it alone is raised."""
     with collecting_notices() as notices:
         try:
             return Attempt(value=function(item), notices=tuple(notices))
         except Exception as error:
-            return Attempt(error=error, notices=tuple(notices))
+            return _failed(error, notices)
+
+
+def _failed(error: Exception, notices: Sequence[str] = ()) -> Attempt:
+    if is_full_disk(error):
+        raise error
+    return Attempt(error=error, notices=tuple(notices))
 
 
 @contextmanager
@@ -81,6 +89,7 @@ class Workers:
         self.remote = bool(cluster.scheduler or cluster.slurm)
         self._cluster = cluster
         self._executor: Executor | None = None
+        self._keep_up: Callable[[bool], None] = lambda _: None
         self._size = 0
         self._cleanup = ExitStack()
 
@@ -145,7 +154,7 @@ class Workers:
             except BrokenExecutor:
                 self._size = 0
                 yield index, None
-        for future in as_completed(futures):
+        for future in self._as_completed(set(futures)):
             index = futures.pop(future)
             try:
                 result = pickle.loads(future.result())
@@ -156,8 +165,18 @@ class Workers:
                     "The connection to the Dask scheduler was lost. Run again to carry on."
                 ) from None
             except Exception as error:  # Dask gives up on an item that keeps killing workers.
-                result = Attempt(error=error)
+                result = _failed(error)
             yield index, result
+
+    def _as_completed(self, waiting: set[Future]) -> Iterator[Future]:
+        """Meanwhile, see to it that there are workers."""
+        while waiting:
+            before = len(waiting)
+            with suppress(TimeoutError):
+                for future in as_completed(waiting, timeout=1):
+                    waiting.remove(future)
+                    yield future
+            self._keep_up(len(waiting) < before)
 
     def _start(self, size: int) -> Executor:
         if self._executor and (self.remote or self._size >= size):
@@ -166,7 +185,7 @@ class Workers:
         if self.remote:
             from emgdecomp.pipeline.remote import connect
 
-            self._executor = self._cleanup.enter_context(connect(self._cluster))
+            self._executor, self._keep_up = self._cleanup.enter_context(connect(self._cluster))
         else:
             # loky takes the memory that a fit needs for a leak, and restarts the worker.
             warnings.filterwarnings("ignore", "A worker was restarted", UserWarning)
@@ -198,22 +217,22 @@ def _work(task: bytes, remote: bool) -> bytes:
 
 
 @cache
-def _settle_in(remote: bool) -> filelock.BaseFileLock:
+def _settle_in(remote: bool) -> ExitStack:
     """Claim compile caches that no other living worker has, and that later workers inherit.
 
     numba, and PyTensor through it, update a cache's index without a lock: two writers can file
     one's machine code under the other's signature or processor. The claim lasts as long as the
-    returned lock, which `cache` keeps for the life of the process.
+    returned stack, which `cache` keeps for the life of the process.
     """
     console.quiet = True
     os.environ.update(ONE_THREAD)
     root = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_path("emgdecomp"))
+    claim = ExitStack()
     for number in itertools.count(int(remote)):
         folder = root / f"{socket.gethostname()}-worker-{number}"
         folder.mkdir(parents=True, exist_ok=True)
         with suppress(filelock.Timeout):
-            claim = filelock.FileLock(folder / "lock", thread_local=False)
-            claim.acquire(blocking=False)
+            claim.enter_context(locked(folder / "lock", seconds=0))
             break
     # Local worker 0 keeps the usual caches, which the waiting main process has no use for.
     if number:

@@ -1,10 +1,13 @@
 import os
 import shutil
 import socket
+import time
 
 import pytest
 
 import emgdecomp
+from emgdecomp.pipeline.cluster import ClusterSettings
+from emgdecomp.pipeline.workers import Workers
 from tests.pipeline.helpers import (
     ENVIRONMENT,
     dask_cluster,
@@ -18,9 +21,15 @@ from tests.pipeline.helpers import (
 pytest.importorskip("dask_jobqueue")
 
 SBATCH = """#!/bin/sh
-cp "$1" "$0.job"
-setsid bash "$0.job" > "$0.log" 2>&1 < /dev/null &
-echo "Submitted batch job $!"
+cat > "$0.job"
+setsid bash -c 'SLURM_JOB_ID=$$ exec bash "$0"' "$0.job" > "$0.log" 2>&1 < /dev/null &
+echo "$!" | tee -a "$0.ids"
+"""
+SQUEUE = """#!/bin/bash
+for job in $(cat "$(dirname "$0")/sbatch.ids"); do
+    grep -qs "^State:.[^Z]" "/proc/$job/status" && echo "$job|RUNNING|None"
+done
+exit 0
 """
 SCANCEL = """#!/bin/bash
 echo "$1" >> "$0.log"
@@ -45,13 +54,67 @@ def test_dask_gives_the_local_tables_although_a_worker_is_killed(study, finished
     assert tables(study.parent / "results") == tables(finished / "results")
 
 
-@pytest.mark.skipif(not shutil.which("setsid"), reason="the mock of SLURM needs Linux")
-def test_slurm_jobs_do_the_work_over_tls_and_are_cancelled(study, finished, tmp_path):
-    for name, script in {"sbatch": SBATCH, "scancel": SCANCEL}.items():
-        (tmp_path / name).write_text(script, encoding="utf-8")
-        (tmp_path / name).chmod(0o700)
+@pytest.fixture
+def slurm(tmp_path, monkeypatch):
+    """Puts mocks of SLURM's commands on the path. `benchmarks.slurm` uses the real ones."""
+    if not shutil.which("setsid"):
+        pytest.skip("the mock of SLURM needs Linux")
+
+    def install(**scripts):
+        for name, script in scripts.items():
+            (tmp_path / name).write_text(script, encoding="utf-8")
+            (tmp_path / name).chmod(0o700)
+
+    install(sbatch=SBATCH, squeue=SQUEUE, scancel=SCANCEL)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("PYTHONPATH", ENVIRONMENT["PYTHONPATH"])
+    monkeypatch.setattr("emgdecomp.pipeline.slurm.ASK_EVERY_SECONDS", 0.2)
+    return install
+
+
+def on_slurm(function, items, **settings):
+    settings = {"jobs": 1, "cores": 1, "interface": "lo"} | settings
+    with Workers(ClusterSettings(slurm=settings)) as workers:
+        return list(workers.map(function, items))
+
+
+def test_a_job_of_several_workers_that_ends_is_replaced(slurm, tmp_path):
+    def end_the_first_job(item):
+        job = os.environ["SLURM_JOB_ID"]
+        if item == 2 and (tmp_path / "sbatch.ids").read_text().split() == [job]:
+            os.killpg(int(job), 9)
+        return job
+
+    jobs = on_slurm(end_the_first_job, range(4), cores=2)
+    assert jobs[2] == (tmp_path / "sbatch.ids").read_text().split()[1]
+
+
+@pytest.mark.parametrize(
+    ("scripts", "message"),
+    [
+        ({"sbatch": "echo 'sbatch: error: invalid account' >&2; exit 1"}, "invalid account"),
+        ({"sbatch": "echo 7", "squeue": "echo '7|PENDING|PartitionTimeLimit'"}, "'walltime'"),
+        ({"sbatch": "echo 7", "squeue": ""}, r"2 jobs ended before.*slurm-7\.out"),
+    ],
+)
+def test_jobs_that_cannot_start_stop_the_run(slurm, scripts, message):
+    slurm(**{name: f"#!/bin/sh\n{line}" for name, line in (scripts | {"scancel": ""}).items()})
+    with pytest.raises(emgdecomp.InputError, match=message):
+        on_slurm(abs, [1])
+
+
+def test_work_that_outlasts_every_job_stops_the_run(slurm):
+    def end_the_job(_):
+        time.sleep(1.5)
+        os.killpg(int(os.environ["SLURM_JOB_ID"]), 9)
+
+    with pytest.raises(emgdecomp.InputError, match=r"3 jobs ended without.*longer 'walltime'"):
+        on_slurm(end_the_job, [1])
+
+
+def test_slurm_jobs_do_the_work_over_tls_and_are_cancelled(study, finished, tmp_path, slurm):
     on_cluster(study, '[cluster.slurm]\njobs = 1\ncores = 1\npartition = "quick"\ninterface = "lo"')
-    environment = ENVIRONMENT | {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
+    environment = ENVIRONMENT | {"PATH": os.environ["PATH"]}
     finish(start("emgdecomp", "run", study, "--until", "trials", env=environment, cwd=tmp_path))
     assert (
         tables(study.parent / "results")["trials.csv"] == tables(finished / "results")["trials.csv"]
