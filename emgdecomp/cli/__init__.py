@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from emgdecomp.cli.commands import app
-from emgdecomp.errors import InputError
+from emgdecomp.errors import InputError, is_full_disk
 from emgdecomp.progress import logger, say
 
 BAD_INPUT = 2
@@ -32,10 +32,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return BAD_INPUT
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        say(
-            f"Error: {place}{error.strerror or error}. Check the path, its permissions and the "
-            "free space, close the file in other programs, and run the command again."
+        remedy = (
+            "There is not enough free space on the disk, or in your quota. Make room"
+            if is_full_disk(error)
+            else "Check the path and its permissions, close the file in other programs"
         )
+        say(f"Error: {place}{error.strerror or error}. {remedy}, and run the command again.")
         return BAD_INPUT
     except KeyboardInterrupt:
         say("Interrupted. What was finished is kept.")

@@ -1,8 +1,8 @@
 """The results folder: which files are current, and how they come and go whole."""
 
 import json
+import secrets
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
@@ -10,10 +10,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from emgdecomp.errors import InputError
-from emgdecomp.files import replacing
+from emgdecomp.files import locked, replacing
 from emgdecomp.pipeline.digests import Inputs, file_digest, what_changed
 from emgdecomp.progress import notice
 
@@ -84,8 +82,10 @@ class Results:
 
     def staging(self) -> Path:
         """A new, empty folder to make files in. Whatever is left in it is deleted."""
-        (self.cache / "staging").mkdir(exist_ok=True)
-        return Path(tempfile.mkdtemp(dir=self.cache / "staging"))
+        # Not `mkdtemp`: on Windows, files keep its owner-only access list when they are moved out.
+        folder = self.cache / "staging" / secrets.token_hex(4)
+        folder.mkdir(parents=True)
+        return folder
 
     def publish(
         self,
@@ -141,25 +141,20 @@ class Results:
 
 @contextmanager
 def open_results(folder: Path) -> Iterator[Results]:
-    """Wait for any other run on the folder. The system frees the lock of one that was killed."""
-    (folder / CACHE).mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(folder / CACHE / "lock")
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        notice(f"Another run is writing to {folder}. Waiting for it to finish.")
-        lock.acquire()
+    """Wait for any other run on the folder. The lock of one that was killed lapses."""
     staging = folder / CACHE / "staging"
-    try:
-        shutil.rmtree(staging, ignore_errors=True)
-        results = Results(folder)
-        (folder / UNFINISHED).write_text(
-            "The last run has not finished, so files here may be missing or out of date.\n"
-            "Run the same command again: it carries on where that one stopped.\n",
-            encoding="utf-8",
-        )
-        yield results
-        (folder / UNFINISHED).unlink()
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
-        lock.release()
+    staging.parent.mkdir(parents=True, exist_ok=True)
+    waiting = f"Another run is writing to {folder}. Waiting for it to finish."
+    with locked(folder / CACHE / "lock", on_wait=lambda: notice(waiting)):
+        try:
+            shutil.rmtree(staging, ignore_errors=True)
+            results = Results(folder)
+            (folder / UNFINISHED).write_text(
+                "The last run has not finished, so files here may be missing or out of date.\n"
+                "Run the same command again: it carries on where that one stopped.\n",
+                encoding="utf-8",
+            )
+            yield results
+            (folder / UNFINISHED).unlink()
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)

@@ -1,6 +1,7 @@
 """The main job: bring a study's results up to date."""
 
 import json
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -13,15 +14,17 @@ from emgdecomp.pipeline.analyses import PlannedFit, plan_comparisons, plan_fits
 from emgdecomp.pipeline.digests import Inputs, code_digest, digest
 from emgdecomp.pipeline.marks import Marked, update_marks
 from emgdecomp.pipeline.outcome import Compared, Failure, Run
+from emgdecomp.pipeline.private_paths import ShortPaths
 from emgdecomp.pipeline.results import Results, open_results
 from emgdecomp.pipeline.study import Study, load_study
 from emgdecomp.pipeline.trial_tables import trial_inputs, write_trial_tables
 from emgdecomp.pipeline.workers import Workers, attempt
 from emgdecomp.progress import notice, say, say_redoing
-from emgdecomp.tables import write_table
+from emgdecomp.tables import read_table, write_table
 
 TRIALS = "the trial tables"
 FAILURES = "failures.csv"
+NOTICES = "notices.csv"
 REPORT = "the report"
 MOST_NOTICES = 12
 
@@ -78,6 +81,8 @@ class _Steps:
         self.study = study
         self.results = results
         self.workers = workers
+        self.shorten = ShortPaths(study, results.folder)
+        self.settings = self.shorten(study.model_dump(mode="json"))
         self.fits = {f"fits/{fit.name}": fit for fit in planned}
         self.comparisons = {
             f"fits/{name}.csv": {label: f"fits/{fit}" for label, fit in members.items()}
@@ -96,12 +101,15 @@ class _Steps:
 
     def update_trials(self, everyone: list[Marked]) -> None:
         results = self.results
+        everyone = [replace(each, failure=self.shorten(each.failure)) for each in everyone]
         log = read_corrections(self.study.folder / "corrections", [m.participant for m in everyone])
         inputs = self.inputs[TRIALS] = trial_inputs(self.study, everyone, log, results.cache)
         staged = None
         if say_redoing("Making", {TRIALS: results.why(TRIALS, inputs)}):
             staged = results.staging()
-            self.trials = write_trial_tables(self.study, everyone, log, staged)
+            self.trials = self.shorten(write_trial_tables(self.study, everyone, log, staged))
+            said = read_table(staged / NOTICES)
+            write_table(said.map(self.shorten), staged / NOTICES)
         else:
             self.trials = results.steps[TRIALS].facts
         self.failures = [Failure("participant", *each) for each in self.trials["failures"].items()]
@@ -112,7 +120,7 @@ class _Steps:
             for message in notices[:MOST_NOTICES]:
                 notice(message)
             if notices[MOST_NOTICES:]:
-                notice(f"{len(notices) - MOST_NOTICES} more notes are in notices.csv.")
+                notice(f"{len(notices) - MOST_NOTICES} more notes are in {NOTICES}.")
             results.publish(TRIALS, inputs, staged, facts=self.trials)
 
     def update_fits(self) -> None:
@@ -202,7 +210,7 @@ class _Steps:
         for step, members in self.comparisons.items():
             inputs[step] = {fit: digest(inputs[fit]) for fit in members.values()}
         inputs[REPORT] = {step: digest(own) for step, own in inputs.items()} | {
-            "the study file": digest(self.study.model_dump(exclude={"cluster"})),
+            "the study file": digest(self.settings | {"cluster": None}),
             "emgdecomp": code_digest(),
         }
         inputs[FAILURES] = {"failures": digest(self.failures)}
@@ -218,7 +226,7 @@ class _Steps:
             results.retire(step, stale[step])
 
     def _fail(self, failure: Failure) -> None:
-        self.failures.append(failure)
+        self.failures.append(failure._replace(reason=self.shorten(failure.reason)))
         self._list_failures()
 
     def _list_failures(self) -> None:
@@ -231,5 +239,4 @@ class _Steps:
     def _write_report(self, into: Path) -> None:
         from emgdecomp.report.page import write_report
 
-        settings = self.study.model_dump(mode="json")
-        write_report(self.results.folder, settings, into, self.workers.compute)
+        write_report(self.results.folder, self.settings, into, self.workers.compute)
