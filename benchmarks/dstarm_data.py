@@ -96,3 +96,11 @@ def study_trials(truth, shape, per_condition, rng, participant="1"):
             "rt": decision + delay,
         }
     )
+
+
+def small_boundary_trials(seed):
+    """One participant, with a of 1.3 and 0.6, v of 0.8, 1.8 and 3.2, and t of 0.3 throughout."""
+    truth = {"v": np.array([0.8, 1.8, 3.2, 0, 0]), "a": np.array([1.3, 0.6])}
+    truth |= {"t": np.array([0.3, 0.3]), "z": 0.5, "sv": 0, "sz": 0}
+    trials = study_trials(truth, "skewed", 100, np.random.default_rng(seed), str(seed))
+    return trials[trials.contrast.isin(CONTRASTS[:3])]

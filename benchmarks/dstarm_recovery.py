@@ -30,6 +30,7 @@ def recover(shape, size, a, sets):
     trials = pd.concat([paper_trials(shape, size, rng, a, str(k)) for k in range(sets)])
     traditional = ["ml", "qml"] if a == PAPER_A else ["qml"]
     model = PAPER_MODEL | {"resamples": 0, "traditional": traditional}
+    model["penalise_variability"] = False  # as in the paper
     fit = backend.fit(trials.reset_index(drop=True), parse_model(model), "rt", 0, Compute())
     truth = {"a": a} | {f"v{k}": v for k, v in enumerate(PAPER_DRIFTS, 1) if v}
     table = fit.tables["estimates"]

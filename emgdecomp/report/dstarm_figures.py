@@ -89,6 +89,8 @@ def methods(info: Mapping[str, Any]) -> str:
         "densities were then found by deconvolution"
         f"{', with a roughness penalty' * model['smooth_density']}."
     )
+    if model.get("penalise_variability"):
+        text += " Extreme values of sv and sz were penalised, as far as they were estimated."
     if model["resamples"]:
         text += (
             f" Participants' intervals are percentiles of {model['resamples']} bootstrap "

@@ -17,6 +17,7 @@ from emgdecomp.inference.dstarm.deconvolve import deconvolve
 from emgdecomp.inference.dstarm.densities import moments
 from emgdecomp.inference.dstarm.layout import lay_out
 from emgdecomp.inference.dstarm.objective import Objective, Problem
+from emgdecomp.inference.dstarm.penalty import penalised
 from emgdecomp.inference.dstarm.starts import starts
 from emgdecomp.inference.dstarm.traditional import FLOOR, LIKELIHOODS, QUANTILES
 from emgdecomp.inference.model import parse_model
@@ -69,6 +70,18 @@ def test_gradients_are_those_of_the_values(study, seed, method):
     assert found.gradient == pytest.approx(gradient, abs=1e-3 * abs(gradient).max())
     slope = approx_fprime(vector, lambda x: function(x).slack, 1e-7)
     assert found.slack_slope == pytest.approx(slope, abs=1e-4 * abs(slope).max())
+
+
+def test_the_penalty_has_its_gradient_and_spares_ordinary_values(study):
+    plain = Objective(study, study.observed)
+    function = penalised(plain, study.space)
+    for (sv, sz), expected in {(1, 0.3): 0.02, (4, 0.9): 2}.items():
+        vector = study.space.vector(np.repeat([[2], [1], [0.5], [sv], [sz]], 20, 1))
+        assert function(vector).value - plain(vector).value == pytest.approx(expected, abs=0.005)
+        gradient = approx_fprime(vector, lambda x: function(x).value - plain(x).value, 1e-7)
+        assert function(vector).gradient - plain(vector).gradient == pytest.approx(
+            gradient, abs=1e-4
+        )
 
 
 def test_quantile_likelihood_integrates_the_density():

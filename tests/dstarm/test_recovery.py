@@ -27,7 +27,7 @@ def values(fitted, parameter, method="dstarm"):
 def test_the_papers_simulation_is_recovered_whatever_the_shape(shape):
     trials = data.paper_trials(shape, 40_000, np.random.default_rng(0))
     fitted = fit(trials, data.PAPER_MODEL, traditional=["qml", *["ml"] * (shape == "uniform")])
-    assert fitted.converged and all("sz" in text for text in fitted.info["cautions"])
+    assert fitted.reliable
     assert values(fitted, "a") == pytest.approx(0.8, rel=0.02)
     assert values(fitted, "v") == pytest.approx(data.PAPER_DRIFTS, rel=0.05, abs=0.05)
     assert values(fitted, "t") == pytest.approx(data.nondecision_mean(shape), abs=0.005)
@@ -140,14 +140,45 @@ def test_weak_identification_is_reported():
     design = pd.DataFrame({"participant": np.repeat(["1", "2", "3"], 300)})
     trials = simulate(design, 1.5, 0.5, 0.5, rng.uniform(0.1, 1, 900), rng).assign(**design)
     model = {"kind": "dstarm", "formulas": {"v": "1", "a": "1", "sv": 0.8}}
-    assert any("only weakly" in text for text in fit(trials, model, resamples=39).info["cautions"])
+    for resamples in (0, 39):
+        cautions = fit(trials, model, resamples=resamples).info["cautions"]
+        assert any("only weakly" in text for text in cautions)
 
 
 def test_a_boundary_that_noise_has_inflated_is_reported():
     trials = data.paper_trials("bimodal", 300, np.random.default_rng(0), a=0.4)
     fitted = fit(trials, data.PAPER_MODEL)
     assert values(fitted, "a") > 0.6
-    assert "No non-decision density reproduces" in fitted.info["cautions"][0]
+    assert any("No non-decision density reproduces" in text for text in fitted.info["cautions"])
+
+
+@pytest.mark.parametrize("a", [0.4, 0.8])
+def test_a_boundary_too_small_to_be_found_is_told_from_one_that_is_found(a):
+    rng = np.random.default_rng(0)
+    trials = pd.concat(data.paper_trials("skewed", 300, rng, a, str(k)) for k in range(4))
+    fitted = fit(trials, data.PAPER_MODEL, restarts=6)
+    assert (values(fitted, "a").mean() > 1.3 * a) == (a == 0.4) != fitted.reliable
+    assert a == 0.8 or "cannot identify so small an a" in fitted.info["cautions"][0]
+    assert "sz at 0" in fitted.info["notes"][-1]
+
+
+def test_few_trials_with_a_small_boundary_do_not_end_in_an_instant_decision():
+    """The seeds are of participants whom noise sends there without the penalty."""
+    trials = pd.concat(map(data.small_boundary_trials, [18, 104]))
+    published = fit(trials, data.STUDY_MODEL, penalise_variability=False)
+    assert values(published, "v")[2::3].min() > 3 * 3.2
+    assert values(published, "t").mean() > 0.38
+    fitted = fit(trials, data.STUDY_MODEL)
+    assert values(fitted, "v")[2::3].max() < 2.5 * 3.2
+    assert values(fitted, "t").mean() < 0.35
+
+
+def test_a_covariate_with_few_values_divides_conditions_and_has_a_slope():
+    trials = data.paper_trials("skewed", 3000, np.random.default_rng(0))
+    trials["drift"] = data.PAPER_DRIFTS[trials.level.astype(int) - 1]
+    model = {"kind": "dstarm", "formulas": {"v": "center(drift)", "a": "1", "sv": 0.8, "sz": 0.25}}
+    slope = tables.effects(fit(trials, model)).query("effect == 'drift'")
+    assert slope["mean"].item() == pytest.approx(1, abs=0.08)
 
 
 def shipped(name):

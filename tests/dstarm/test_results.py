@@ -160,4 +160,4 @@ def test_a_participant_who_never_errs_is_marked():
     trials = study_trials(STUDY, "uniform", 40, rng)
     trials = trials.assign(response=trials.stimulus, correct=True, rt=rng.normal(0.5, 0.05, 400))
     fit = emgdecomp.fit(trials, STUDY_MODEL | {"resamples": 0, "traditional": []}, jobs=1)
-    assert not fit.converged or any("hardly differ" in text for text in fit.info["cautions"])
+    assert any("Without any error" in text for text in fit.info["cautions"])

@@ -51,13 +51,13 @@ def fit(trials: pd.DataFrame, model: DstarmModel, outcome: str, seed: int, compu
         "densities": xr.Dataset({name: each.to_array(name) for name, each in densities.items()}),
     }
     problems = [
-        f"participant {layout.participant}: {problem}"
+        f"For participant {layout.participant}, {problem}."
         for layout, each in zip(layouts, results, strict=True)
         for problem in cautions.problems(layout, each)
     ]
-    warnings = list(cautions.cautions(model, layouts, results, checks))
-    for warning in warnings:
-        notice(warning)
+    notes = list(cautions.notes(layouts, results, checks))
+    for note in notes:
+        notice(note)
     bootstrap = intervals.bootstrap_label(model.resamples)
     student = intervals.STUDENT
     if biased := [name for name in BIASED if name in designs]:
@@ -66,7 +66,8 @@ def fit(trials: pd.DataFrame, model: DstarmModel, outcome: str, seed: int, compu
         "converged": not problems,
         "divergences": 0,
         "problems": problems,
-        "cautions": warnings,
+        "cautions": list(cautions.cautions(model, layouts, results, checks)),
+        "notes": notes,
         "links": {name: "logit" if name == "z" else "identity" for name in designs},
         "interval": student if len(layouts) > 1 else bootstrap,
         "participant_interval": bootstrap,

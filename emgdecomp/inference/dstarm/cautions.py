@@ -1,4 +1,4 @@
-"""Why a D*M fit has not converged, and where one that has should be read with care."""
+"""Why a D*M fit has not converged, why one that has is unreliable, and what else to know of it."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,18 +6,23 @@ import numpy as np
 import pandas as pd
 
 from emgdecomp.inference.dstarm.identification import REMEDY, rests_on_errors
-from emgdecomp.inference.dstarm.intervals import bootstrap_interval
 from emgdecomp.inference.dstarm.layout import Layout
 from emgdecomp.inference.dstarm.participant import Estimates
+from emgdecomp.inference.dstarm.rival import SHRINKAGE
 from emgdecomp.inference.dstarm.settings import DECISION, DstarmModel
 from emgdecomp.inference.dstarm.space import LIMITS, SZ, A, V, Z
 
 LEAST_SHARE = 0.05
 WEAK_RATIO = 2
 """`a` is called weakly identified where its interval typically spans more than this factor."""
+MOST_RIVAL_SHARE = 0.93
+"""Unbiased estimates of simulated studies stayed below this; those a third too high did not."""
+MORE_INFORMATION = 'It takes more trials, conditions that differ more in time, or kind = "ddm".'
 KOLMOGOROV = 1.36
 """The 5% point of the misfit times the root of the number of trials."""
 SLIGHT_MISFIT = 0.02
+MOST_MISFITS = 0.15
+"""The share of participants whose misfit may be put down to chance."""
 
 
 def problems(layout: Layout, estimates: Estimates) -> Iterator[str]:
@@ -59,11 +64,21 @@ def cautions(
             "responses informs it. The fit then tends to give the decision all the variance, with "
             f"a too high, t too low and intervals too narrow. {REMEDY}"
         )
-    limits = [bootstrap_interval(each.parameters[:, A]) for each in results]
-    if (ratio := np.median([(high / low).max() for _, low, high in limits])) > WEAK_RATIO:
+    if flawless := [x.participant for x in layouts if (x.cells.correct[x.cell] == "true").all()]:
+        yield (
+            f"Without any error, the trials of {_people(flawless)} do not tell D*M's a from its v, "
+            "and their values pull the means. Leave them out of this analysis."
+        )
+    if (ratio := np.median([each.a_ratio for each in results])) > WEAK_RATIO:
         yield (
             "These trials identify the D*M model only weakly: a typical participant's interval "
-            f"for a spans a factor of {ratio:.1f}. {REMEDY}"
+            f"for a spans a factor of {ratio:.1f}, and t is then biased too. {MORE_INFORMATION}"
+        )
+    elif (share := np.median([each.rival_share for each in results])) > MOST_RIVAL_SHARE:
+        yield (
+            f"D*M cannot identify so small an a from these trials: with a true a of "
+            f"{SHRINKAGE:.0%} of the estimate, it would typically still have found {share:.0%} of "
+            f"it. So a may be much too high, and t too low. {MORE_INFORMATION}"
         )
     if who := _named(checks, checks.decision_share < LEAST_SHARE):
         yield (
@@ -71,11 +86,22 @@ def cautions(
             "(group_checks.csv). Their conditions hardly differ in timing, so a small a and a "
             "large v fit best. Such values pull the means: read the sign tests too."
         )
-    if who := _named(checks, checks.misfit > np.maximum(KOLMOGOROV / checks.n**0.5, SLIGHT_MISFIT)):
+    if _misfit_share(checks) > MOST_MISFITS:
         yield (
-            f"No non-decision density reproduces the times of {who} (group_checks.csv). Either "
-            "the decision model is wrong, or a is too high, as happens with few trials where "
-            "non-decision time has most of the variance."
+            f"No non-decision density reproduces the times of {_named(checks, _misfits(checks))} "
+            "(group_checks.csv). Either the decision model is wrong, or a is too high, as happens "
+            "with few trials where non-decision time has most of the variance."
+        )
+
+
+def notes(
+    layouts: Sequence[Layout], results: Sequence[Estimates], checks: pd.DataFrame
+) -> Iterator[str]:
+    """What a reader should know, but is no reason to distrust the fit."""
+    if 0 < _misfit_share(checks) <= MOST_MISFITS:
+        yield (
+            f"D*M's fit to the times of {_named(checks, _misfits(checks))} is poor "
+            "(group_checks.csv), which chance alone can cause in so small a share of participants."
         )
     zeros = sum(each.parameters[0, SZ].min() < 0.01 for each in results)
     if "sz" in layouts[0].matrices and zeros:
@@ -86,6 +112,17 @@ def cautions(
         )
 
 
+def _misfits(checks: pd.DataFrame) -> pd.Series:
+    return checks.misfit > np.maximum(KOLMOGOROV / checks.n**0.5, SLIGHT_MISFIT)
+
+
+def _misfit_share(checks: pd.DataFrame) -> float:
+    return _misfits(checks).groupby(checks.participant).any().mean()
+
+
 def _named(checks: pd.DataFrame, flagged: pd.Series) -> str:
-    names = checks.participant[flagged].unique().tolist()
+    return _people(checks.participant[flagged].unique().tolist())
+
+
+def _people(names: list[str]) -> str:
     return f"participant{'s' * (len(names) > 1)} {', '.join(names)}" if names else ""

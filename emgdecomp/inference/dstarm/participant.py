@@ -6,12 +6,23 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.signal import fftconvolve, upfirdn
 
+from emgdecomp.inference.dstarm import rival
 from emgdecomp.inference.dstarm.decision import binning
 from emgdecomp.inference.dstarm.deconvolve import deconvolve
+from emgdecomp.inference.dstarm.intervals import bootstrap_interval
 from emgdecomp.inference.dstarm.layout import STEP, Floats, Layout
 from emgdecomp.inference.dstarm.objective import Objective, Problem, Sample
-from emgdecomp.inference.dstarm.search import Optimum, curvature, descend, search, whitening
-from emgdecomp.inference.dstarm.settings import DECISION, DstarmModel
+from emgdecomp.inference.dstarm.penalty import penalised
+from emgdecomp.inference.dstarm.search import (
+    Function,
+    Optimum,
+    curvature,
+    descend,
+    search,
+    whitening,
+)
+from emgdecomp.inference.dstarm.settings import DECISION, MIN_RESAMPLES, DstarmModel
+from emgdecomp.inference.dstarm.space import A
 from emgdecomp.inference.dstarm.starts import starts
 from emgdecomp.inference.dstarm.traditional import fit_traditional
 
@@ -39,6 +50,10 @@ class Estimates:
     """For each method, each parameter's values by condition (t and st by group)."""
     decision_share: Floats
     """For each group, the decision time's variance as a share of the fitted times'."""
+    a_ratio: float
+    """The upper limit of `a` over its lower, in the condition where that is greatest."""
+    rival_share: float
+    """The estimate of `a` from trials with a much smaller one, as a share of that from these."""
     failed_resamples: int
 
 
@@ -48,9 +63,8 @@ def fit_participant(layout: Layout, model: DstarmModel, seed: int) -> Estimates:
     searching, resampling = np.random.default_rng([seed, name]).spawn(2)
     problem = Problem(layout, model)
     space, grid = problem.space, problem.grid
-    objective = Objective(problem, problem.observed)
 
-    def from_starts(objective: Objective) -> Optimum:
+    def from_starts(objective: Function) -> Optimum:
         return search(
             objective,
             starts(layout, space, model.restarts, searching),
@@ -60,6 +74,7 @@ def fit_participant(layout: Layout, model: DstarmModel, seed: int) -> Estimates:
             enough=6,
         )
 
+    objective = _objective(problem, problem.observed)
     best = from_starts(objective)
     decision, density = _densities(problem, problem.observed, best.vector, None)
     optima = {"dstarm": best}
@@ -69,17 +84,21 @@ def fit_participant(layout: Layout, model: DstarmModel, seed: int) -> Estimates:
     motor_histograms = [motor.histograms(np.ones(len(layout.times)))]
 
     axes = whitening(curvature(objective, best.vector))
-    for _ in range(model.resamples):
+    # Even where no intervals are wanted, resamples must show whether the trials identify `a`.
+    for _ in range(model.resamples or MIN_RESAMPLES):
         counts = _resample(layout, resampling)
         sample = problem.sample(counts)
-        again = Objective(problem, sample)
+        again = _objective(problem, sample)
         optimum = descend(again, best.vector, axes, space.rows, space.limits, RESAMPLE_TOLERANCE)
         if optimum.value == np.inf:
             optimum = from_starts(again)
         failed += optimum.value == np.inf
         vectors.append(optimum.vector)
-        densities.append(_densities(problem, sample, optimum.vector, density)[1])
-        motor_histograms.append(motor.histograms(counts))
+        if model.resamples:
+            densities.append(_densities(problem, sample, optimum.vector, density)[1])
+            motor_histograms.append(motor.histograms(counts))
+    parameters = np.array([space.unpack(vector).values for vector in vectors])
+    _, low, high = bootstrap_interval(parameters[:, A])
 
     for method in dict.fromkeys(model.traditional):
         optima[method] = fit_traditional(problem, method, np.random.default_rng([seed, name, 1]))
@@ -88,20 +107,49 @@ def fit_participant(layout: Layout, model: DstarmModel, seed: int) -> Estimates:
         values = dict(zip(DECISION, space.unpack(vector[: space.size]).values, strict=True))
         traditional[method] = {p: values[p] for p in layout.matrices} | {"t": t, "st": st}
 
-    fitted = np.maximum(fftconvolve(decision, density[layout.group], axes=1), 0)
+    fitted = _expected(layout, decision, density)
     return Estimates(
-        parameters=np.array([space.unpack(vector).values for vector in vectors]),
+        parameters=parameters[: 1 + model.resamples],
         nondecision=_refine(np.array(densities), grid.step),
         motor=np.array(motor_histograms) if layout.motor_times is not None else None,
         observed=_refine(problem.observed.histograms, grid.step),
-        fitted=_refine(fitted * (layout.group >= 0)[:, None], grid.step),
+        fitted=_refine(fitted, grid.step),
         optima=optima,
         traditional=traditional,
         decision_share=np.array(
             [_variance(decision[c]) / _variance(fitted[c]) for c in problem.members]
         ),
-        failed_resamples=failed,
+        a_ratio=float((high / low).max()),
+        rival_share=_rival_share(problem, best.vector, axes, resampling),
+        failed_resamples=failed if model.resamples else 0,
     )
+
+
+def _objective(problem: Problem, sample: Sample) -> Function:
+    plain = Objective(problem, sample)
+    return penalised(plain, problem.space) if problem.model.penalise_variability else plain
+
+
+def _expected(layout: Layout, decision: Floats, density: Floats) -> Floats:
+    """Numbers of trials, shaped (cell, step)."""
+    counts = np.maximum(fftconvolve(decision, density[layout.group], axes=1), 0)
+    return counts * (layout.group >= 0)[:, None]
+
+
+def _rival_share(problem: Problem, best: Floats, axes: Floats, rng: np.random.Generator) -> float:
+    """In the condition where it is highest."""
+    layout, space = problem.layout, problem.space
+    if "a" not in layout.matrices:
+        return 0.0
+    start = rival.rival_vector(space, best)
+    expected = _expected(layout, *_densities(problem, problem.observed, start, None))
+    found = []
+    for _ in range(rival.REPEATS):
+        again = Problem(rival.simulated(layout, expected, problem.grid.step, rng), problem.model)
+        objective = _objective(again, again.observed)
+        optimum = descend(objective, start, axes, space.rows, space.limits, RESAMPLE_TOLERANCE)
+        found.append(space.unpack(optimum.vector).values[A])
+    return float((np.median(found, axis=0) / space.unpack(best).values[A]).max())
 
 
 def _resample(layout: Layout, rng: np.random.Generator) -> Floats:

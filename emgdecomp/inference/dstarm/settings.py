@@ -34,6 +34,9 @@ class DstarmModel(Model):
     """Width in seconds of the uniform kernel that smooths the data in the objective."""
     smooth_density: bool = True
     """Penalise the roughness of the non-decision density; false gives the published estimator."""
+    penalise_variability: bool = True
+    """Penalise extreme sv and sz, which few trials cannot rule out; false gives the published
+    estimator."""
     restarts: int = Field(24, ge=2, le=1000)
     """The most local searches for one participant. Searching ends once six reach the best."""
     traditional: tuple[Literal["ml", "qml"], ...] = ("ml", "qml")
