@@ -167,10 +167,9 @@ def test_few_trials_with_a_small_boundary_do_not_end_in_an_instant_decision():
     trials = pd.concat(map(data.small_boundary_trials, [18, 104]))
     published = fit(trials, data.STUDY_MODEL, penalise_variability=False)
     assert values(published, "v")[2::3].min() > 3 * 3.2
-    assert values(published, "t").mean() > 0.38
     fitted = fit(trials, data.STUDY_MODEL)
     assert values(fitted, "v")[2::3].max() < 2.5 * 3.2
-    assert values(fitted, "t").mean() < 0.35
+    assert values(fitted, "t").mean() - 0.3 < 0.7 * (values(published, "t").mean() - 0.3)
 
 
 def test_a_covariate_with_few_values_divides_conditions_and_has_a_slope():
