@@ -1,6 +1,7 @@
 """The default method: which stretches of activity are bursts, where they begin, and how surely."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -41,12 +42,13 @@ def find_events(
     and `offset` in seconds, `size`, `baseline`, `belief` (over a half for a burst, rather than a
     lone potential or noise) and `unsure` (the chance that the onset is misplaced).
     """
-    events, beginnings = {}, {}
-    for name, hand in hands.items():
-        if hand.activity is not None:
-            events[name], cut = _segment(hand, hand.activity, spans, settings)
-            if cut is not None:
-                beginnings[name] = cut
+    live = {name: (hand, hand.activity) for name, hand in hands.items() if hand.activity}
+    with ThreadPoolExecutor() as threads:
+        segmented = list(
+            threads.map(lambda each: _segment(each[0], each[1], spans, settings), live.values())
+        )
+    events = {name: table for name, (table, _) in zip(live, segmented, strict=True)}
+    beginnings = {name: cut for name, (_, cut) in zip(live, segmented, strict=True) if cut}
     evidence = []
     if settings.rise == "auto":
         clear = [cut for name, cut in beginnings.items() if hands[name].snr_db >= CLEAR_SHAPE]

@@ -14,7 +14,7 @@ from emgdecomp.onsets.hand import Hand
 LOWER_BAND, UPPER_BAND = (30, 130), (185, 225)
 # Decibels from the lower band to the upper. Unfiltered EMG falls by less than 20.
 STEEPEST_BURST, STEEPEST_REST = 33, 20
-AROUND_ONSET = (-0.03, 0.01)
+AROUND_ONSET = (-0.035, 0.005)
 RINGING = 0.35
 """How much more of the power may be at the mains frequency around onsets than at rest."""
 FEWEST_RESPONSES = 5

@@ -12,6 +12,8 @@ from emgdecomp.recordings.recording import Recording
 
 _AROUND_S = 0.03
 _SAME_S = 0.001
+_CLEAR = 5
+"""A larger step in log power says no more, and may be the end of the recording."""
 
 
 def from_first_sample(
@@ -54,4 +56,4 @@ def _rises(signals: Sequence[np.ndarray], rate: float, times: np.ndarray) -> np.
     samples = np.rint(times * rate).astype(np.int64)[:, None] + np.arange(-reach, reach + 1)
     power = np.sum([np.diff(each.take(samples, mode="clip")) ** 2 for each in signals], axis=0)
     before, after = (np.log(half.mean(axis=1) + 1e-30) for half in np.hsplit(power, 2))
-    return after - before
+    return np.clip(after - before, -_CLEAR, _CLEAR)

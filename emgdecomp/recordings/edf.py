@@ -43,7 +43,8 @@ class EdfRecording(Recording):
     def _open(self, channels: list[str] | None = None) -> tuple[mne.io.BaseRaw, str]:
         # Without a `stim_channel`, MNE keeps all 24 bits of Status. Latin-1 can decode any byte.
         options = {"stim_channel": None, "encoding": "latin1", "exclude_after_unique": True}
-        return read_with_mne(mne.io.read_raw, self._path, include=channels, **options)
+        read = mne.io.read_raw_bdf if self._path.suffix.lower() == ".bdf" else mne.io.read_raw_edf
+        return read_with_mne(read, self._path, include=channels, **options)
 
     def _check_size(self, header: bytes) -> None:
         kind = "bdf" if header[0] == 0xFF else "edf"

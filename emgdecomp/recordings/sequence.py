@@ -44,23 +44,39 @@ def _answered(triggers: pd.DataFrame, book: Codebook) -> tuple[np.ndarray, np.nd
     return times[:-1][followed], np.diff(times)[followed]
 
 
+def _soonest_trial(
+    triggers: pd.DataFrame, shown: pd.DataFrame, book: Codebook
+) -> tuple[float, float]:
+    """Seconds after a stimulus within which no trial begins: if unanswered, and if answered."""
+    times, codes = shown["time"].to_numpy(), shown["code"].to_numpy()
+    changes = np.flatnonzero(codes[1:] != codes[:-1]) + 1
+    answered, _ = _answered(triggers, book)
+    shortest = np.inf
+    if len(changes) >= max(_FEWEST_ANSWERED, len(shown) / 7):
+        # From one new code to the next is at least a whole trial, whatever is repeated between.
+        length = np.quantile(np.diff(times[changes]), 0.1)
+        gaps = times[changes] - times[changes - 1]
+        shortest = gaps[gaps > length / 4].min(initial=np.inf)
+    elif len(answered) >= _FEWEST_ANSWERED:
+        length = np.quantile(np.diff(answered), 0.1)
+    else:
+        length = np.quantile(np.diff(times), 0.75) / 2
+    soonest = min(0.75 * length, _LATEST_REPEAT_S)
+    return soonest, min(soonest, 0.95 * shortest)
+
+
 def _without_repeats(triggers: pd.DataFrame, book: Codebook) -> pd.DataFrame:
     """A stimulus code that comes too soon to begin a trial repeats the last, or contradicts it."""
     shown = triggers[triggers["code"].isin(book.stimuli)]
     if len(shown) < 2:
         return triggers
-    answered, _ = _answered(triggers, book)
-    if len(answered) >= _FEWEST_ANSWERED:
-        soonest = 0.75 * np.quantile(np.diff(answered), 0.1)
-    else:
-        soonest = 0.375 * np.quantile(np.diff(shown["time"]), 0.75)
-    soonest = min(soonest, _LATEST_REPEAT_S)
+    soonest, soonest_after_response = _soonest_trial(triggers, shown, book)
     responses = triggers["code"].isin(book.responses or {}).cumsum()[shown.index].tolist()
     rows, times, codes = shown.index.tolist(), shown["time"].tolist(), shown["code"].tolist()
     repeats, unclear, first = [], [], 0
     for at in range(1, len(rows)):
         waiting = responses[at] == responses[first]
-        if times[at] - times[first] >= soonest:
+        if times[at] - times[first] >= (soonest if waiting else soonest_after_response):
             first = at
         elif codes[at] != codes[first]:
             unclear += [rows[first], rows[at]] * waiting

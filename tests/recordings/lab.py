@@ -18,6 +18,11 @@ CODES = {
     22: {"stimulus": "right", "cue": "B"},
 }
 RESPONSES = {"left": 100, "right": 200}
+FORMATS = {
+    **{"bdf": ".bdf", "edf": ".edf", "fif": "_raw.fif"},
+    **{"bdf+": ".bdf", "vhdr": ".vhdr", "set": ".set", "set 7.3": ".set"},
+}
+"""The first three keep the trigger channel, and the others its codes as events."""
 FULL_RANGE = (-(1 << 23), (1 << 23) - 1)
 
 
@@ -58,6 +63,45 @@ class Session:
         path.parent.mkdir(parents=True, exist_ok=True)
         edfio.Bdf(signals or [*self.signals(), self.trigger()], **options).write(path)
         return path
+
+    def save_as(self, folder, kind):
+        """Write S1 in one of `FORMATS`, and return the pattern that finds it."""
+        import mne
+        import pybv
+
+        folder.mkdir(parents=True, exist_ok=True)
+        notes = [edfio.EdfAnnotation(at, None, text) for at, text in self.annotations()]
+        names, volts = list(self.channels), 1e-6 * np.array(list(self.channels.values()))
+        match kind:
+            case "bdf":
+                self.save(folder / "S1.bdf")
+            case "bdf+":
+                self.save(folder / "S1.bdf", self.signals(), annotations=notes)
+            case "edf":
+                signals = [edfio.EdfSignal(self.channels[n], self.rate, label=n) for n in names]
+                codes = self.status.astype(np.uint16).view(np.int16)
+                signals.append(edfio.EdfSignal.from_digital(codes, self.rate, label="Trigger"))
+                edfio.Edf(signals).write(folder / "S1.edf")
+            case "fif":
+                info = mne.create_info([*names, "STI 014"], self.rate, [*["emg"] * 4, "stim"])
+                raw = mne.io.RawArray([*volts, self.status], info, 4321, verbose="error")
+                raw.save(folder / "S1_raw.fif", verbose="error")
+            case "vhdr":
+                events = [[round(at * self.rate), int(code)] for at, code in self.annotations()]
+                pybv.write_brainvision(
+                    data=volts, sfreq=self.rate, ch_names=names, fname_base="S1",
+                    folder_out=folder, events=np.array(events),
+                )  # fmt: skip
+            case "set" | "set 7.3":
+                from eeglabio.raw import export_set
+
+                times, labels = map(np.array, zip(*self.annotations(), strict=True))
+                export_set(
+                    str(folder / "S1.set"), volts, self.rate, names,
+                    annotations=[labels.tolist(), times, 0 * times],
+                    fmt="v5" if kind == "set" else "v7.3",
+                )  # fmt: skip
+        return "{participant}" + FORMATS[kind]
 
     def raw(self):
         import mne

@@ -72,6 +72,12 @@ def test_the_scaled_status_of_a_real_brainvision_export(shared):
     pd.testing.assert_frame_equal(from_status, annotated)
 
 
+def test_a_file_with_the_other_formats_name_is_refused(session, tmp_path):
+    session.save(tmp_path / "S1.edf")
+    with pytest.raises(InputError, match=r"Rename it to end in \.bdf"):
+        trials_in(tmp_path, "{participant}.edf")
+
+
 def test_a_record_count_of_minus_one(session, tmp_path, caplog):
     patch(session.save(tmp_path / "S1.bdf"), 236, b"-1      ")
     assert_true_trials(trials_in(tmp_path), session.truth)
@@ -164,6 +170,8 @@ def test_a_discontinuous_file_places_annotations_on_its_samples(session, tmp_pat
     data[192:197] = b"BDF+D"
     path.write_bytes(data)
     assert_true_trials(trials_in(tmp_path), session.truth)
+    by_mne = mne.io.read_raw(path, verbose="error").annotations
+    assert not any(abs(by_mne.onset - session.truth["sample"][6] / session.rate) < 0.001)
 
 
 def test_only_the_needed_channels_are_loaded(tmp_path):

@@ -144,3 +144,55 @@ def test_a_pair_that_is_called_certain_is_the_true_one(rows, timed, log_is_longe
         return
     truth = np.flatnonzero(kept) if log_is_longer else np.where(kept, kept.cumsum() - 1, -1)
     assert (paired == truth)[paired != -2].all()
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        lambda rt: "undefined",
+        lambda rt: "12:30:01",
+        lambda rt: rt.expanding().mean(),
+        lambda rt: rt.cumsum(),
+    ],
+    ids=["word", "time of day", "running mean", "total"],
+)
+def test_another_column_named_like_a_time_does_not_block_the_join(session, log, tmp_path, other):
+    log.insert(0, "avg_rt", other(log["key_resp.rt"]))
+    assert joined(session, log, tmp_path)["word"].tolist() == log["word"].tolist()
+
+
+@pytest.mark.parametrize("named", [{}, {"recordings__log_rt": "key_resp.rt"}])
+@pytest.mark.parametrize("word", ["undefined", "timeout", "None"])
+def test_a_word_in_place_of_a_time_is_no_response(session, log, tmp_path, word, named):
+    session.status[session.answered_at(4) :][:8] = 0
+    log["key_resp.rt"] = log["key_resp.rt"].astype(object).mask(log.index == 4, word)
+    assert joined(session, log, tmp_path, **named)["word"].tolist() == log["word"].tolist()
+
+
+@pytest.mark.parametrize("trials_per_clock", [30, 15])
+def test_times_from_a_running_clock_are_passed_over(session, log, tmp_path, trials_per_clock):
+    log["key_resp.rt"] += 3 * (log.index % trials_per_clock)
+    assert joined(session, log, tmp_path)["word"].tolist() == log["word"].tolist()
+
+
+def test_the_time_of_another_response_is_refused_with_a_remedy_that_works(session, log, tmp_path):
+    log["rating.rt"] = np.roll(log.pop("key_resp.rt"), 3) + 0.5
+    with pytest.raises(InputError, match=r"'rating\.rt' is not the time.*log_rt.*false"):
+        joined(session, log, tmp_path)
+    trials = joined(session, log, tmp_path, recordings__log_rt=False)
+    assert trials["word"].tolist() == log["word"].tolist()
+
+
+def test_no_column_is_lost_for_its_name(session, log, tmp_path):
+    log = log.assign(correct="yes", cue="Z", **{"a.b": "dot", "a_b": "line"})
+    trials = joined(session, log, tmp_path)
+    names = ["logged_correct", "logged_cue", "a_b", "logged_a_b"]
+    assert trials.loc[0, names].tolist() == ["yes", "Z", "dot", "line"]
+    assert set(trials["cue"]) == {"A", "B"}
+
+
+def test_an_unknown_stimulus_code_keeps_its_row_and_shifts_no_other(session, log, tmp_path):
+    session.status[session.truth["sample"][7] :][:4] = 31
+    trials = joined(session, log, tmp_path)
+    assert trials["word"].tolist() == log["word"].mask(log.index == 7, "").tolist()
+    assert trials["excluded"][7] == "unknown stimulus code"

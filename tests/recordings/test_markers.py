@@ -146,3 +146,37 @@ def test_markers_replace_detection(session, tmp_path, kind):
         trials = trials.drop(5)
     assert set(trials["pmt"]) == {0.125}
     assert set(trials["excluded"]) == {""}
+
+
+@pytest.mark.parametrize("suffix", ["-annot.fif", "-annot.txt"])
+@pytest.mark.parametrize("origin", ["dated", "undated", "new", "anonymised"])
+@pytest.mark.parametrize("cropped", [40, 1500])
+def test_annotations_saved_by_mne_count_from_the_first_sample(
+    session, tmp_path, cropped, origin, suffix
+):
+    raw = session.raw().set_meas_date(None if origin == "undated" else 1e9 + 0.5)
+    raw.crop(cropped / session.rate)
+    truth = session.truth
+    onsets = (truth["sample"] - cropped) / session.rate + truth["pmt"]
+    annotations = mne.Annotations(onsets, 0, ("EMG_Onset/" + truth["response"]).tolist())
+    if origin != "new":
+        annotations = raw.copy().set_annotations(annotations).annotations
+    annotations.save(tmp_path / f"S1{suffix}")
+    if origin == "anonymised":
+        raw.set_meas_date(0)
+    raw.save(tmp_path / "S1_raw.fif", verbose="error")
+    trials = from_markers(tmp_path / f"S1{suffix}", "{participant}_raw.fif")
+    np.testing.assert_allclose(trials["pmt"], truth["pmt"], atol=1e-9)
+
+
+def test_annotations_that_fit_neither_clock_are_refused_until_they_have_stimuli(session, tmp_path):
+    raw = session.raw().crop(40 / session.rate)
+    raw.save(tmp_path / "S1_raw.fif", verbose="error")
+    shown = (session.truth["sample"] - 40) / session.rate
+    onsets = mne.Annotations(shown + 0.125, 0, ("onset/" + session.truth["response"]).tolist())
+    onsets.save(tmp_path / "S1-annot.txt")
+    with pytest.raises(InputError, match="Save the stimuli in it too"):
+        from_markers(tmp_path / "S1-annot.txt", "{participant}_raw.fif")
+    onsets.append(shown, 0, session.truth["code"].astype(str).tolist())
+    onsets.save(tmp_path / "S1-annot.txt", overwrite=True, verbose="error")
+    assert set(from_markers(tmp_path / "S1-annot.txt", "{participant}_raw.fif")["pmt"]) == {0.125}

@@ -1,4 +1,5 @@
 import edfio
+import mne
 import numpy as np
 import pytest
 from hypothesis import given
@@ -159,7 +160,7 @@ def test_no_annotation_is_lost(shared):
     path = shared / "data/bdf-formats/annotations.bdf"
     triggers, _ = read_triggers(EdfRecording(path), Codebook())
     theirs = edfio.read_bdf(path).annotations
-    assert len(triggers) == 1081
+    assert len(mne.io.read_raw(path, verbose="error").annotations) < len(triggers) == 1081
     assert sorted(zip(triggers["time"], triggers["code"], strict=True)) == sorted(
         (annotation.onset, annotation.text) for annotation in theirs
     )
