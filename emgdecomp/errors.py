@@ -17,5 +17,7 @@ def is_full_disk(error: BaseException | None) -> bool:
 def suggest(name: str, valid: Iterable[str]) -> str:
     """A sentence that offers the nearest valid name, or else all of them."""
     names = [str(candidate) for candidate in valid]
-    nearest = get_close_matches(name, names, n=1)
-    return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(names)}."
+    any_case = {candidate.casefold(): candidate for candidate in names}
+    if nearest := get_close_matches(str(name).casefold(), any_case, n=1):
+        return f"Did you mean '{any_case[nearest[0]]}'?"
+    return f"Choose from: {', '.join(names)}."

@@ -194,6 +194,8 @@ class Reading:
             # An entry takes the place of an earlier one for its column, so it repeats that one.
             whole = self.mapping.updated(**keys)
             entries = {key: {name: getattr(whole, key)[name] for name in keys[key]} for key in keys}
+            if "missing" in entries and EVERY_COLUMN in whole.missing:
+                entries["missing"][EVERY_COLUMN] = whole.missing[EVERY_COLUMN]
             forms = {self.place: _toml_lines(entries)}
             if self.place == MODEL_FILE:
                 arguments = (f"{key}={_inline(entries[key], ': ')}" for key in entries)

@@ -68,6 +68,8 @@ def read_toml(path: Path) -> dict[str, Any]:
         at = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(at[1]) - 1 if at else -1][:120]
         remedy = "Write paths with /, on Windows too" if "\\" in line else "Correct that line"
+        if re.search("[\u00a0\u202f\u2018-\u201e]", line):
+            remedy = "It holds a word processor's spaces or quotation marks. Type them again"
         raise InputError(f"{path} is not valid TOML: {error}, in {line!a}. {remedy}.") from None
 
 

@@ -92,9 +92,13 @@ def _scored_against(table: pd.DataFrame, shown: str, reading: Reading) -> pd.Dat
     if stimuli in _BOUNDARIES and responses in _BOUNDARIES:
         stimulus = stimulus.replace({"0": "-1"} if "-1" in responses else {"-1": "0"})
         stimuli = responses
-    is_certain = bool(reading.mapping.columns.get("stimulus"))
-    if not (stimuli <= responses or (responses <= stimuli and len(stimuli) == 2)) or not stimuli:
-        if is_certain:
+    are_choices = stimuli <= responses or (responses <= stimuli and len(stimuli) == 2)
+    names_one = stimulus.str.lower().isin(responses)
+    if not are_choices and names_one[stimulus != ""].mean() > 0.9:
+        _refuse_odd_stimuli(stimulus, response, ~names_one & (table["excluded"] == ""), reading)
+        are_choices = True
+    if not are_choices or not stimuli:
+        if reading.mapping.columns.get("stimulus"):
             raise reading.ask(
                 f"{reading.source}: '{reading.shown(stimulus).name}' does not name the same "
                 f"choices as 'response' ({', '.join(sorted(responses)[:6])}).",
@@ -127,6 +131,20 @@ def _scored_against(table: pd.DataFrame, shown: str, reading: Reading) -> pd.Dat
         _refuse_odd_responses(table, strays, "is none of the stimuli", reading)
     table.loc[(table["excluded"] == "") & (stimulus == ""), "excluded"] = "no stimulus"
     return table
+
+
+def _refuse_odd_stimuli(
+    stimulus: pd.Series, response: pd.Series, odd: pd.Series, reading: Reading
+) -> None:
+    if (odd := odd & (stimulus != "")).any():
+        name, value = str(stimulus.name), stimulus[odd].iloc[0]
+        meant = response[odd & (response != "")].mode().tolist() or [response.mode()[0]]
+        raise reading.ask(
+            f"{reading.at(odd, stimulus)} is none of the responses, unlike the other stimuli.",
+            (f"it stands for '{meant[0]}'", {"levels": {name: {value: meant[0]}}}),
+            ("such trials are to be left out", {"missing": {name: [value]}}),
+            (f"'{name}' is not the correct response", {"columns": {"stimulus": ""}}),
+        )
 
 
 def _never_correct(table: pd.DataFrame) -> set[str]:

@@ -13,7 +13,14 @@ import pandas as pd
 from emgdecomp.errors import InputError, suggest
 from emgdecomp.mapping import Reading, TableMapping
 from emgdecomp.progress import notice
-from emgdecomp.tables import find_column, is_missing, numbers, read_rows, refuse_rows
+from emgdecomp.tables import (
+    find_column,
+    is_missing,
+    numbers,
+    read_rows,
+    refuse_rows,
+    unreadable_numbers,
+)
 from emgdecomp.trials.choices import NO_RESPONSE, read_choices
 from emgdecomp.trials.columns import ALIASES, MEASURED, recognise, spellings, with_participant
 from emgdecomp.trials.columns import PARTICIPANT as PARTICIPANT
@@ -231,8 +238,12 @@ def _without_footer(table: pd.DataFrame, source: str) -> pd.DataFrame:
     counts = table["participant"].value_counts()
     nobody = (tail["participant"].map(counts) == 1) | (tail["participant"] == "")
     told = [name for name in ("stimulus", "response", "correct", "error") if name in tail]
-    empty = tail[told or list(tail.columns.intersection(TIMES))].apply(is_missing).all(axis=1)
-    footer = (nobody & empty)[::-1].cummin()[::-1]
+    empty = tail[told or list(tail.columns.intersection(TIMES))].apply(is_missing)
+    for name in {"correct", "error"} & set(told):  # A sum or a mean is no verdict either.
+        unique = tail[name].map(table[name].value_counts()) == 1
+        is_number = ~unreadable_numbers(tail[name])
+        empty[name] |= unique & is_number & ~truth_words(tail[name]).isin(["-1", "0", "1"])
+    footer = (nobody & empty.all(axis=1))[::-1].cummin()[::-1]
     if not footer.any() or footer.sum() == len(table):
         return table
     notice(f"{source}: row {footer.idxmax()} and any below it are no trials, and are passed over.")

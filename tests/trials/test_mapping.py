@@ -140,6 +140,12 @@ CLEAR = {
         f"excluded is {no}": (table(excluded=sides(SOME, no, yes)), ~SOME)
         for no, yes in [("no", "yes"), ("0.0", "1.0"), ("FAUX", "VRAI")]
     },
+    "practice with other stimuli, excluded": (
+        unscored(
+            stimulus=put(sides(RIGHT), SOME, "demo"), response=sides(CHOSE_RIGHT), excluded=SOME
+        ),
+        ~SOME,
+    ),
     "times with two separators": (table(rt=MS.map("{:,.1f}".format)), ALL),
 }
 
@@ -240,6 +246,16 @@ UNCLEAR = {
         "'-999' marks",
         ALL & (MS.index != OK.idxmax()),
     ),
+    "a few catch trials": (
+        table(stimulus=put(sides(RIGHT), SOME, "catch"), response=sides(CHOSE_RIGHT)),
+        "such trials are to be left out",
+        ~SOME,
+    ),
+    "a mistyped stimulus": (
+        unscored(stimulus=put(sides(RIGHT), SOME & RIGHT, "rihgt"), response=sides(CHOSE_RIGHT)),
+        "it stands for 'right'",
+        ALL,
+    ),
     "a choice of 0 and 1": (unscored(choice=OK * 1), "'choice' is accuracy", ALL),
     "signs for sides": (
         unscored(rt=(2 * SIDE - 1) * RT, stim=sides(RIGHT)),
@@ -338,6 +354,13 @@ def test_what_looks_like_a_code_can_be_declared_real(saved):
 def test_a_side_is_never_taken_for_accuracy_beside_another_column(saved, other):
     with pytest.raises(InputError, match="does not say which trials were correct"):
         load_trials(saved(unscored(cond=None, response=SIDE, **other)))
+
+
+@pytest.mark.parametrize("footer", ["Total,,510,348.2", ",,0.85,0.58"])
+def test_a_sum_or_a_mean_under_the_trials_is_no_trial(saved, footer):
+    with (path := saved(table())).open("a") as file:
+        file.write(footer)
+    assert_right(load_trials(path))
 
 
 def test_an_error_may_take_999_ms(saved):
