@@ -1,7 +1,6 @@
 """The main job: bring a study's results up to date."""
 
 import json
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -13,8 +12,8 @@ from emgdecomp.onsets.corrections import read_corrections
 from emgdecomp.pipeline.analyses import PlannedFit, plan_comparisons, plan_fits
 from emgdecomp.pipeline.digests import Inputs, code_digest, digest
 from emgdecomp.pipeline.marks import Marked, update_marks
+from emgdecomp.pipeline.messages import without_absolute_paths
 from emgdecomp.pipeline.outcome import Compared, Failure, Run
-from emgdecomp.pipeline.private_paths import ShortPaths
 from emgdecomp.pipeline.results import Results, open_results
 from emgdecomp.pipeline.study import Study, load_study
 from emgdecomp.pipeline.trial_tables import trial_inputs, write_trial_tables
@@ -81,8 +80,7 @@ class _Steps:
         self.study = study
         self.results = results
         self.workers = workers
-        self.shorten = ShortPaths(study, results.folder)
-        self.settings = self.shorten(study.model_dump(mode="json"))
+        self.settings = study.model_dump(mode="json")
         self.fits = {f"fits/{fit.name}": fit for fit in planned}
         self.comparisons = {
             f"fits/{name}.csv": {label: f"fits/{fit}" for label, fit in members.items()}
@@ -101,15 +99,13 @@ class _Steps:
 
     def update_trials(self, everyone: list[Marked]) -> None:
         results = self.results
-        everyone = [replace(each, failure=self.shorten(each.failure)) for each in everyone]
         log = read_corrections(self.study.folder / "corrections", [m.participant for m in everyone])
         inputs = self.inputs[TRIALS] = trial_inputs(self.study, everyone, log, results.cache)
         staged = None
         if say_redoing("Making", {TRIALS: results.why(TRIALS, inputs)}):
             staged = results.staging()
-            self.trials = self.shorten(write_trial_tables(self.study, everyone, log, staged))
-            said = read_table(staged / NOTICES)
-            write_table(said.map(self.shorten), staged / NOTICES)
+            self.trials = write_trial_tables(self.study, everyone, log, staged)
+            self._shorten_messages(staged)
         else:
             self.trials = results.steps[TRIALS].facts
         self.failures = [Failure("participant", *each) for each in self.trials["failures"].items()]
@@ -225,8 +221,20 @@ class _Steps:
         for step in sorted(stale, key=lambda step: (step in self.fits) + 2 * (step == TRIALS)):
             results.retire(step, stale[step])
 
+    def _shorten(self, message: str) -> str:
+        study = self.study
+        read = [study.folder / "corrections", self.results.cache, study.participants.table]
+        return without_absolute_paths(message, study.folder, filter(None, read))
+
+    def _shorten_messages(self, staged: Path) -> None:
+        """Those of the step that makes the trial tables."""
+        facts = self.trials
+        facts["notices"] = list(map(self._shorten, facts["notices"]))
+        facts["failures"] = {name: self._shorten(why) for name, why in facts["failures"].items()}
+        write_table(read_table(staged / NOTICES).map(self._shorten), staged / NOTICES)
+
     def _fail(self, failure: Failure) -> None:
-        self.failures.append(failure._replace(reason=self.shorten(failure.reason)))
+        self.failures.append(failure._replace(reason=self._shorten(failure.reason)))
         self._list_failures()
 
     def _list_failures(self) -> None:

@@ -44,7 +44,7 @@ def test_nothing_is_made_for_its_owner_alone(study, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("elsewhere", [False, True])
-def test_results_name_no_folder_of_this_computer(study, tmp_path, elsewhere):
+def test_results_name_no_folder_of_this_computer(study, tmp_path, monkeypatch, elsewhere):
     recordings = study.parent / "recordings"
     if elsewhere:
         recordings = shutil.move(recordings, tmp_path / "raw data")
@@ -54,11 +54,13 @@ def test_results_name_no_folder_of_this_computer(study, tmp_path, elsewhere):
     people = "participant,group\nS01,old\nS02,old\nS03,OLD\nS04,new\n"
     (study.parent / "people.csv").write_text(people, encoding="utf-8")
     edit(study, "[exclusions]", '[participants]\ntable = "people.csv"\n[exclusions]')
-    results = emgdecomp.run(study, tmp_path / "new", fitting=False, jobs=1).folder
+    monkeypatch.setattr("pyarrow.parquet.read_schema", lambda path: path.with_stem("x").open())
+    results = emgdecomp.run(study, tmp_path / "new", jobs=1).folder
+    assert "FileNotFoundError" in pd.read_csv(results / "failures.csv")["reason"][1]
     assert "S02.bdf" in pd.read_csv(results / "failures.csv")["reason"][0]
     assert "people.csv" in (results / "notices.csv").read_text(encoding="utf-8")
     assert "people.csv" in (results / "report.html").read_text(encoding="utf-8")
-    files = [path for path in results.rglob("*") if path.is_file() and path.suffix != ".zip"]
+    files = [path for path in results.rglob("*") if path.is_file()]
     assert [path.name for path in files if tmp_path.name.encode() in path.read_bytes()] == []
 
 
