@@ -1,6 +1,7 @@
 """The report of a small simulated study, whose names would do harm if they were not kept text."""
 
 import base64
+import json
 import re
 import shutil
 import xml.etree.ElementTree as ET
@@ -13,6 +14,7 @@ from bs4 import BeautifulSoup
 from scipy import stats
 
 import emgdecomp
+from emgdecomp.cli import show
 from emgdecomp.errors import InputError
 from emgdecomp.report.page import draw_figures, write_report
 from emgdecomp.tables import read_table
@@ -40,7 +42,7 @@ unit = "mean contrast percent"
 model = "set.toml"
 [analyses.times]
 model = "lmm.toml"
-outcomes = ["mt"]
+outcomes = ["pmt", "rt", "mt"]
 """
 
 
@@ -150,7 +152,58 @@ def test_unconverged_fits_are_marked_everywhere_and_not_put_into_words(study, pa
 def test_a_converged_effect_is_put_into_words(page):
     card = section(page, "Mixed models").find("div", "card")
     assert card.h4.text == f"condition: {FORMULA} against {MARKUP}"
-    assert re.match(r"Longer, \+(5|6)\d\.\d ms \[", card.find("span", "clear").text)
+    said = card.find("dt", string="MT").find_next("span", "clear").text
+    assert re.match(r"Longer, \+(5|6)\d\.\d ms \[", said)
+
+
+def test_mixed_models_show_pmt_minus_rt(study, sheets):
+    compared = pd.read_csv(study[0] / "fits/times-comparison.csv").query("effect == 'condition'")
+    headers, *rows = sheets["times-effects"].iter_rows(min_row=3, values_only=True)
+    at = headers.index("PMT − RT (ms)")
+    stored = compared.filter(regex="^rt_minus_pmt_(mean|hdi)").iloc[0].to_numpy()
+    assert rows[1][at : at + 3] == pytest.approx(-1000 * stored[[0, 2, 1]])
+
+
+def changed_copy(study, folder, change):
+    shutil.copytree(study[0], folder, ignore=shutil.ignore_patterns("set-*", ".*"))
+    for path in folder.glob("fits/*/fit.json"):
+        path.write_text(json.dumps(change(json.loads(path.read_bytes()))), encoding="utf-8")
+    return BeautifulSoup(write_report(folder, study[1]).read_bytes(), "html.parser")
+
+
+def test_a_fit_that_converged_but_is_unreliable_is_no_finding(study, page, tmp_path, capsys):
+    reason, folder = "Too few <b>trials</b> were left.", tmp_path / "results"
+    verdict = {"reliable": False, "cautions": [reason]}
+    marked = changed_copy(study, folder, lambda x: x | verdict if x["outcome"] == "mt" else x)
+    assert f"times-mt: {reason}" in marked.header.text
+    mixed = section(marked, "Mixed models")
+    assert section(page, "Mixed models")(class_="clear")
+    assert not mixed(class_=["clear", "card"])
+    assert "bold" not in mixed.text
+    assert all("UNRELIABLE" in figure.text for figure in mixed("figure"))
+    assert all("UNRELIABLE" in svg_text(image) for image in mixed("img"))
+    before, after = ((x / "exports/times-effects.tex").read_bytes() for x in (study[0], folder))
+    assert [b"textbf" in before, b"textbf" in after] == [True, False]
+    assert b"UNRELIABLE: times-mt" in after
+    book = openpyxl.load_workbook(folder / "exports/tables.xlsx")
+    (sheet,) = (sheet for sheet in book if sheet.title.endswith("times-effects"))
+    assert "UNRELIABLE: times-mt" in sheet["A1"].value
+    show.fit(folder / "fits/times-mt")
+    show.unconverged(folder.glob("fits/times-?t"))
+    printed = capsys.readouterr().out
+    assert "trials: UNRELIABLE" in printed
+    assert re.findall("^UNRELIABLE.*", printed, re.M) == [f"UNRELIABLE: times-mt: {reason}"]
+
+
+def test_fits_stored_without_a_verdict_are_judged_by_their_convergence(study, tmp_path):
+    def as_version_1(info):
+        del info["reliable"], info["cautions"]
+        stuck = {"converged": False, "problems": ["the chains disagree"]}
+        return info | {"version": 1} | (stuck if info["outcome"] == "rt" else {})
+
+    header = changed_copy(study, tmp_path / "results", as_version_1).header.text
+    assert "2 of 3 fits reliable" in header
+    assert "times-rt: The chains disagree." in header
 
 
 def test_a_failed_participant_is_named_at_the_top_and_in_the_methods(page):
