@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import sys
 from collections.abc import Sequence
 
@@ -22,6 +23,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Windows redirects in a code page.
+    # HDF5 fails on a share without locks. It needs none, since files are only replaced whole.
+    os.environ.setdefault("HDF5_USE_FILE_LOCKING", "FALSE")
     handler = _Notices()
     logger.addHandler(handler)
     logger.propagate = False
