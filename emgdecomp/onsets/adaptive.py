@@ -10,7 +10,7 @@ from emgdecomp.onsets.activity import Activity
 from emgdecomp.onsets.changepoint import Beginnings, cut_beginnings, gradual_evidence, locate_onsets
 from emgdecomp.onsets.doubt import above
 from emgdecomp.onsets.hand import Hand
-from emgdecomp.onsets.rise import CLEAR_SHAPE, Rise, choose_rise
+from emgdecomp.onsets.rise import CLEAR_SHAPE, Evidence, Rise, choose_rise
 from emgdecomp.onsets.settings import DetectionSettings
 
 LONE_LENGTH = 0.014
@@ -35,7 +35,7 @@ FADED = 0.99
 
 def find_events(
     hands: Mapping[str, Hand], spans: np.ndarray, settings: DetectionSettings, rise: Rise | None
-) -> tuple[dict[str, pd.DataFrame], Rise, list[float]]:
+) -> tuple[dict[str, pd.DataFrame], Rise, Evidence]:
     """Each hand's activity within the trials, the rise that was used, and the evidence on it.
 
     `spans` has each trial's start and end in seconds. The tables are in time order, with `onset`

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from emgdecomp.onsets.arrays import pieces
+from emgdecomp.onsets.rise import Evidence
 from emgdecomp.onsets.whitening import ORDER, lag_covariance, whitener, with_floor
 
 # Seconds. Onsets are sought from BEFORE the guess to AFTER it, on the evidence up to FOLLOW later.
@@ -107,14 +108,14 @@ def cut_beginnings(
     return Beginnings(rate, starts, earliest * step, windows, rest, spectrum)
 
 
-def gradual_evidence(hand: Beginnings) -> list[float]:
-    """For a sample of bursts, the log likelihood of parabolas over lines and recruitment."""
+def gradual_evidence(hand: Beginnings) -> Evidence:
+    """How much better parabolas explain a sample of bursts than lines, recruitment and steps."""
     sample = slice(None, None, len(hand.starts) // CHUNK + 1)
     likelihood = _likelihood(hand, sample, PARABOLAS + LINES + RECRUITMENTS).sum(axis=1)
     steps, *families = np.split(likelihood, np.cumsum([STEPS, len(PARABOLAS), len(LINES)]))
     kinds = [np.vstack([steps, family]) for family in families]
-    parabola, line, recruitment = (np.log(_shares(kind) @ kind) for kind in kinds)
-    return (parabola - (line + recruitment) / 2).tolist()
+    parabola, line, recruitment, step = (np.log(_shares(kind) @ kind) for kind in [*kinds, steps])
+    return np.column_stack([parabola - (line + recruitment) / 2, parabola - step]).tolist()
 
 
 def locate_onsets(hand: Beginnings, gradual: bool) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,7 @@ from emgdecomp.onsets import adaptive, doubt, published
 from emgdecomp.onsets.cross_talk import subtract_cross_talk
 from emgdecomp.onsets.filter import condition
 from emgdecomp.onsets.hand import Hand, prepare_hands
-from emgdecomp.onsets.rise import Rise
+from emgdecomp.onsets.rise import Evidence, Rise
 from emgdecomp.onsets.settings import DetectionSettings
 from emgdecomp.onsets.smearing import refuse_smeared
 
@@ -32,7 +32,7 @@ class Detection:
     """trial, doubt (0 to 1), problem ("" or why no onset can be trusted)."""
     quality: pd.DataFrame
     """hand, baseline, mains, mains_frequency, burst, other_hand, snr_db, cross_talk, rise."""
-    rise_evidence: list[float]
+    rise_evidence: Evidence
     """What `choose_rise` needs of this recording, if the setting is `auto`."""
 
 

@@ -33,5 +33,5 @@ class DetectionSettings(Settings):
     min_gap: float = Field(default=0.02, ge=0.005, le=0.2)
     """`adaptive`: seconds of rest that separate two bursts on one hand."""
 
-    min_motor_time: float = Field(default=0.03, ge=0, le=0.1)
+    min_motor_time: float = Field(default=0.035, ge=0, le=0.1)
     """Seconds that a burst needs to press the key. A later one on that hand is left out."""

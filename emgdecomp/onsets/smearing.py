@@ -34,16 +34,18 @@ def refuse_smeared(name: str, hand: Hand, spans: np.ndarray, onsets: np.ndarray)
         )
     if len(onsets) < FEWEST_RESPONSES:
         return
-    for mains in (50, 60):
-        resting, starting = (
-            _share_at(mains, windows_at(signal, rate, times, *AROUND_ONSET), rate)
-            for times in (spans[:, 0], onsets)
+    resting, starting = (
+        windows_at(signal, rate, at, *AROUND_ONSET) for at in (spans[:, 0], onsets)
+    )
+    ringing, mains = max(
+        (_share_at(mains, starting, rate) - _share_at(mains, resting, rate), mains)
+        for mains in (50, 60)
+    )
+    if ringing > RINGING:
+        raise InputError(
+            f"The EMG of '{name}' rings near {mains} Hz before its bursts, as after a zero-phase "
+            f"notch filter, which makes onsets early. {_REMEDY}"
         )
-        if starting - resting > RINGING:
-            raise InputError(
-                f"The EMG of '{name}' rings near {mains} Hz before its bursts, as after a "
-                f"zero-phase notch filter, which makes onsets early. {_REMEDY}"
-            )
 
 
 def _fall(windows: np.ndarray, rate: float) -> float:

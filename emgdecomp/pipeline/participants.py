@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from emgdecomp.errors import InputError, suggest
-from emgdecomp.onsets.rise import Rise, choose_rise
+from emgdecomp.onsets.rise import Evidence, Rise, choose_rise
 from emgdecomp.pipeline.health import check_hands, electrode_problems, electrode_quality
 from emgdecomp.pipeline.sources import Sources, find_participants
 from emgdecomp.pipeline.study import RESERVED, Study
@@ -42,7 +42,7 @@ class Marks:
     """trial, hand, onset, offset, size"""
     quality: pd.DataFrame
     """One row per run and hand."""
-    rise_evidence: list[float] = field(default_factory=list)
+    rise_evidence: Evidence = field(default_factory=list)
     """What this participant adds to the choice of the study's `rise`."""
 
     @property
