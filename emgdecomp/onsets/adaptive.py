@@ -38,8 +38,8 @@ def find_events(
 ) -> tuple[dict[str, pd.DataFrame], Rise, Evidence]:
     """Each hand's activity within the trials, the rise that was used, and the evidence on it.
 
-    `spans` has each trial's start and end in seconds. The tables are in time order, with `onset`
-    and `offset` in seconds, `size`, `baseline`, `belief` (over a half for a burst, rather than a
+    `spans` has each trial's start and end in seconds. The tables are in time order, with `onset`,
+    `offset` and `begun` (by when it surely had) in seconds, `size`, `baseline`, `belief` (over a half for a burst, rather than a
     lone potential or noise) and `unsure` (the chance that the onset is misplaced).
     """
     live = {name: (hand, hand.activity) for name, hand in hands.items() if hand.activity}
@@ -101,6 +101,7 @@ def _segment(
         {
             "onset": hand.seconds(start * step),
             "offset": hand.seconds(end * step),
+            "begun": hand.seconds(begun * step),
             "size": activity.size(start, end),
             "baseline": activity.baseline[start],
             "belief": belief,

@@ -18,7 +18,7 @@ from emgdecomp.onsets.smearing import refuse_smeared
 LOWEST_RATE = 500
 LEAD_IN = 0.05
 """Seconds of signal that a trial needs before its stimulus."""
-EVENT_COLUMNS = ["onset", "offset", "size", "baseline", "belief", "unsure"]
+EVENT_COLUMNS = ["onset", "offset", "size", "baseline", "belief", "unsure", "begun"]
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def detect_bursts(
     def in_time(table: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
         """The events that could matter to the response, and the trials that had a later burst."""
         late = doubt.too_late(table, trials, settings.min_motor_time)
-        return table[~late], trials.index.isin(table["row"][late & (table.get("belief", 1) > 0.5)])
+        return table[~late], trials.index.isin(table["row"][late & (table["belief"] > 0.5)])
 
     found, rise, evidence = adaptive.find_events(hands, spans, settings, rise)
     events, late = in_time(_by_trial(found, spans))
@@ -166,7 +166,7 @@ def _by_trial(found: Mapping[str, pd.DataFrame], spans: np.ndarray) -> pd.DataFr
         values.append(events[EVENT_COLUMNS].to_numpy()[chosen])
     table = pd.DataFrame(np.vstack(values), columns=EVENT_COLUMNS)
     table = table.assign(row=np.concatenate(rows), hand=pd.Series(hands, dtype="str"))
-    table[["onset", "offset"]] -= spans[table["row"], :1]
+    table[["onset", "offset", "begun"]] -= spans[table["row"], :1]
     return table.sort_values(["row", "onset"], ignore_index=True)
 
 
@@ -193,4 +193,5 @@ def _published(
                     rows.append((row, name, *times, size, hands[name].baseline))
     kinds = {"row": int, "hand": "str"} | dict.fromkeys(EVENT_COLUMNS[:4], float)
     table = pd.DataFrame(rows, columns=list(kinds)).astype(kinds)
+    table = table.assign(belief=1.0, begun=table["onset"])
     return table.sort_values(["row", "onset"], ignore_index=True)

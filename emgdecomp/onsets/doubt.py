@@ -10,6 +10,10 @@ AGREEMENT = 0.01
 """Seconds within which two onsets are the same to a person who corrects them."""
 LONGEST_SILENCE = 0.15
 """A burst that ended longer ago than this did not press the key."""
+WAKE = 0.05
+"""Seconds after a burst in which the signal has not yet come back to rest."""
+FURTHEST_PULL = 0.4
+"""As a share of the least motor time, so that a real response burst in a wake is kept."""
 WEAKEST_BURST = 2.5
 """In baselines: below this, no onset of a response can be placed."""
 FAINT_BURST = 2.6
@@ -34,7 +38,13 @@ def too_late(bursts: pd.DataFrame, trials: pd.DataFrame, min_motor_time: float) 
     """Which bursts begin on the responding hand too late to have caused the response."""
     of_trial = trials.loc[bursts["row"]]
     responding = bursts["hand"].to_numpy() == of_trial["response"].to_numpy()
-    return responding & (bursts["onset"].to_numpy() > of_trial["rt"].to_numpy() - min_motor_time)
+    # The wake of a burst pulls the next onset forward, so that one counts from its sure beginning.
+    ended = bursts["offset"].where(bursts["belief"] > 0.5)
+    keys = [bursts["row"], bursts["hand"]]
+    in_wake = bursts["onset"] - ended.groupby(keys).shift().groupby(keys).ffill() < WAKE
+    pulled = (bursts["begun"] - bursts["onset"]).clip(0, FURTHEST_PULL * min_motor_time)
+    onsets = bursts["onset"] + pulled * in_wake
+    return responding & (onsets.to_numpy() > of_trial["rt"].to_numpy() - min_motor_time)
 
 
 def problems(

@@ -40,6 +40,15 @@ def test_a_trial_whose_only_burst_is_too_late_is_named(method):
     assert problems[problems != ""].to_dict() == {trial.trial: "burst too late"}
 
 
+def test_a_response_burst_soon_after_a_partial_burst_is_kept():
+    emg, truth, trial = altered()
+    add_noise(emg[trial.response], trial["sample"] + (trial.pmt - 0.08) * RATE, 0.04, 100)
+    truth.loc[3, "rt"] = trial.pmt + 0.055
+    row = scored(emg, truth).loc[trial.trial]
+    assert (row["count"], row.problem) == (2, "")
+    assert abs(row.error) < 5
+
+
 def test_a_late_burst_on_the_other_hand_still_counts():
     emg, truth, trial = altered()
     other = "left" if trial.response == "right" else "right"
