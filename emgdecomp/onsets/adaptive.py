@@ -39,8 +39,9 @@ def find_events(
     """Each hand's activity within the trials, the rise that was used, and the evidence on it.
 
     `spans` has each trial's start and end in seconds. The tables are in time order, with `onset`,
-    `offset` and `begun` (by when it surely had) in seconds, `size`, `baseline`, `belief` (over a half for a burst, rather than a
-    lone potential or noise) and `unsure` (the chance that the onset is misplaced).
+    `offset` and `begun` (by when it surely had) in seconds, `size`, `baseline`, `belief` (over a
+    half for a burst, rather than a lone potential or noise) and `unsure` (the chance that the
+    onset is misplaced).
     """
     live = {name: (hand, hand.activity) for name, hand in hands.items() if hand.activity}
     with ThreadPoolExecutor() as threads:

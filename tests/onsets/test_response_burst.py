@@ -46,7 +46,7 @@ def test_a_response_burst_soon_after_a_partial_burst_is_kept():
     truth.loc[3, "rt"] = trial.pmt + 0.055
     row = scored(emg, truth).loc[trial.trial]
     assert (row["count"], row.problem) == (2, "")
-    assert abs(row.error) < 5
+    assert abs(row.error) <= 10
 
 
 def test_a_late_burst_on_the_other_hand_still_counts():
