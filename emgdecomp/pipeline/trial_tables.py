@@ -15,6 +15,9 @@ from emgdecomp.pipeline.study import Study
 from emgdecomp.pipeline.workers import attempt
 from emgdecomp.progress import notice, progress_bar
 from emgdecomp.tables import write_table
+from emgdecomp.trials.exclusions import count_by_condition
+from emgdecomp.trials.guesses import FAST_GUESS
+from emgdecomp.trials.named import refuse_unmatched
 
 # The last counts by its content, not its path.
 OTHER_SETTINGS = {"analyses", "seed", "factors", "cluster", "participants"}
@@ -68,20 +71,24 @@ def write_trial_tables(
     if not parts:
         raise InputError(next(iter(failures.values())))
 
+    trials = pd.concat(parts.pop("trials"), ignore_index=True)
+    refuse_unmatched(trials, study.exclusions.trials, failures)
     for name in set(failures) & set(study.exclusions.participants):
         notices.append((name, f"{name} is excluded, and has no trials: {failures.pop(name)}"))
     write_table(pd.DataFrame(notices, columns=["participant", "notice"]), folder / "notices.csv")
     facts = {"failures": failures, "notices": [said for _, said in notices]}
+    write_table(trials, folder / "trials.csv")
+    factors = list(trials.loc[:, "trial":"stimulus"].columns[1:-1])
+    write_table(count_by_condition(trials, factors), folder / "exclusions_by_condition.csv")
     for name in list(parts):
-        table = pd.concat(parts.pop(name), ignore_index=True)
-        write_table(table, folder / f"{name}.csv")
-        if name == "trials":
-            facts |= _about(table)
-    return facts
+        write_table(pd.concat(parts.pop(name), ignore_index=True), folder / f"{name}.csv")
+    return facts | _about(trials)
 
 
 def _about(trials: pd.DataFrame) -> dict[str, Any]:
     kept = (trials["excluded"] == "").to_numpy()
+    # A fit's windows keep clear of the guesses, so it depends on those too.
+    seen = kept | (trials["excluded"] == FAST_GUESS).to_numpy()
     hashes = {
         name: pd.util.hash_pandas_object(column, index=False).to_numpy()
         for name, column in trials.items()
@@ -91,5 +98,5 @@ def _about(trials: pd.DataFrame) -> dict[str, Any]:
         "trials": len(trials),
         "kept": int(kept.sum()),
         "columns": {name: digest(rows.tobytes()) for name, rows in hashes.items()},
-        "kept_columns": {name: digest(rows[kept].tobytes()) for name, rows in hashes.items()},
+        "kept_columns": {name: digest(rows[seen].tobytes()) for name, rows in hashes.items()},
     }

@@ -60,7 +60,7 @@ def quality_figure(quality: pd.DataFrame, measures: Mapping[str, tuple[str, floa
 
 
 @styled
-def ewma_figure(curves: pd.DataFrame, threshold: float, on: str) -> Figure:
+def ewma_figure(curves: pd.DataFrame, threshold: float | None, on: str) -> Figure:
     """From rows of ewma.csv, each with the `condition` that was filtered on its own."""
     names, conditions = list(curves.participant.unique()), sorted(curves.condition.unique())
     palette = dict(zip(conditions, colours(len(conditions)), strict=True))
@@ -70,7 +70,7 @@ def ewma_figure(curves: pd.DataFrame, threshold: float, on: str) -> Figure:
     y = "Moving average of accuracy (%)", min(averages.min(), 45) - 2, 101
     tiles = Tiles(names, x, y, aspect=0.75)
     for tile in range(len(names)):
-        tiles.line(tile, x[1:], [100 * threshold] * 2, GREY, 0.6, ":")
+        tiles.line(tile, x[1:], [100 * (threshold or 0.5)] * 2, GREY, 0.6, ":")
     for (name, condition), at in curves.groupby(["participant", "condition"]).indices.items():
         tile, colour = names.index(name), palette[condition]
         if 0 < (guesses := excluded[at].sum()) < len(at):
@@ -84,7 +84,10 @@ def ewma_figure(curves: pd.DataFrame, threshold: float, on: str) -> Figure:
         (short(name or "All trials"), {"color": c}) for name, c in palette.items()
     ]
     entries += [("Cut-off", {"color": INK, "ls": "--", "lw": 0.7})]
-    legend(figure, [*entries, ("Threshold", {"color": GREY, "ls": ":", "lw": 0.7})])
+    legend(
+        figure,
+        [*entries, ("Threshold" if threshold else "Chance", {"color": GREY, "ls": ":", "lw": 0.7})],
+    )
     return figure
 
 

@@ -76,6 +76,7 @@ def flow(results: Results) -> Iterator[Block]:
         "A trial counts under the first reason that applies to it. Lowest and highest are of the "
         "participants' shares.",
     )
+    yield from _by_condition(results, list(counts))
     most = counts.iloc[:, : 2 * MOST_REASONS]
     rows = [[name, *map(Number, row)] for name, *row in most.itertuples()]
     title = "Each participant's trials"
@@ -83,6 +84,30 @@ def flow(results: Results) -> Iterator[Block]:
     if not (notices := results.table("notices")).empty:
         lines = [f"{row.participant}: {row.notice}" for row in notices.itertuples()]
         yield Folded(f"{counted(len(lines), 'notice')} from reading the files", [Listing(lines)])
+
+
+def _by_condition(results: Results, fates: list[str]) -> Iterator[Block]:
+    table = results.table("exclusions_by_condition", "n")
+    if table.empty or not (factors := list(table.columns[: table.columns.get_loc("reason")])):
+        return
+    table = table[(table[factors] != "").sum(axis=1) == 1]
+    labels = [condition(row.items()) for _, row in table[factors].iterrows()]
+    counts = table.assign(label=labels).pivot(index="label", columns="reason", values="n")
+    counts = counts.reindex(index=list(dict.fromkeys(labels)), columns=fates).fillna(0)
+    shown = counts.iloc[:, : MOST_REASONS + 1].copy()
+    if len(fates) > shown.shape[1]:
+        shown["other reasons"] = counts.sum(axis=1) - shown.sum(axis=1)
+    rows: list[list[Cell]] = [
+        [label, Number(sum(row)), Number(100 * (1 - row[0] / sum(row)), 1), *map(Number, row)]
+        for label, *row in shown.itertuples()
+    ]
+    yield Table(
+        "exclusions-conditions",
+        "Trials kept and excluded, by condition and group",
+        ["Level", "Trials", "Excluded (%)", *shown],
+        rows,
+        "A rule that takes more of one level than of another can make or hide an effect.",
+    )
 
 
 def quality(results: Results) -> Iterator[Block]:
@@ -133,15 +158,26 @@ def guesses(results: Results) -> Iterator[Block]:
     if not settings or (cells := results.table("fast_guesses", "n")).empty:
         return
     by, on = between(cells, "participant", "on"), outcome_name(settings["on"])
-    text = (
-        f"Trials were sorted by {on}, and those before the moving average of accuracy first "
-        f"passed {settings['threshold']:.0%} were taken for guesses. That excluded "
-        f"{cells.n_excluded.sum():,.0f} of the {cells.n.sum():,.0f} trials that reached this step."
+    if settings["threshold"]:
+        text = (
+            f"Trials were sorted by {on}, and those before the moving average of accuracy first "
+            f"passed {settings['threshold']:.0%} were taken for guesses."
+        )
+    else:
+        text = (
+            f"A participant's fastest trials by {on} were taken for guesses only where they stood "
+            "apart from the others and were right about half of the time."
+        )
+    text += (
+        f" That excluded {cells.n_excluded.sum():,.0f} of the {cells.n.sum():,.0f} trials that "
+        "reached this step."
     )
     if cells.cutoff.notna().any():
         low, high = 1000 * cells.cutoff.min(), 1000 * cells.cutoff.max()
         text += f" The cut-offs lie between {low:.0f} and {high:.0f} ms."
     yield text
+    if not (settings["threshold"] or cells.n_excluded.any()):
+        return
     lost = cells.groupby("participant").n_excluded.sum()
     curves = results.table("ewma", "trial")
     curves = curves[curves.participant.isin(lost.nlargest(MOST_TILES).index)]

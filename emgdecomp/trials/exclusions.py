@@ -1,18 +1,21 @@
 """Each trial's reason to be left out. The first that applies is the one given."""
 
+import math
+
 import pandas as pd
 
-from emgdecomp.errors import InputError, suggest
-from emgdecomp.progress import notice
 from emgdecomp.trials.choices import NO_RESPONSE
 from emgdecomp.trials.guesses import AT_CHANCE, FAST_GUESS, Guesses, find_guesses
-from emgdecomp.trials.settings import ExclusionSettings, FastGuessSettings, NamedTrials
+from emgdecomp.trials.named import named_trials, require_column
+from emgdecomp.trials.settings import ExclusionSettings, FastGuessSettings
 
 TOO_SLOW = "too slow"
 NO_ONSET = "no onset"
 MULTIPLE_BURSTS = "multiple bursts"
 MEASURABLE = ["", MULTIPLE_BURSTS, FAST_GUESS, AT_CHANCE]
 """Reasons that leave a trial's onsets good."""
+MOST_LEVELS = 12
+MOST_CONDITIONS = 96
 
 
 def exclude(
@@ -23,15 +26,12 @@ def exclude(
     if participant in settings.participants:
         why = settings.participants[participant] if isinstance(settings.participants, dict) else ""
         rules.append((True, f"participant excluded: {why}".removesuffix(": ")))
-    rules += [
-        (_named(trials, rule, participant), rule.reason)
-        for rule in settings.trials
-        if not rule.participants or participant in rule.participants
-    ]
+    own = trials.assign(participant=participant)
+    rules += [(named_trials(own, rule), rule.reason) for rule in settings.trials]
     rules += [
         (trials["problem"] != "", trials["problem"]),
         (trials["rt"].isna(), NO_RESPONSE),
-        (trials["rt"] > settings.max_rt, TOO_SLOW),
+        (trials["rt"] > (settings.max_rt or math.inf), TOO_SLOW),
         (trials["onset_problem"] != "", trials["onset_problem"]),
         (trials["pmt"].isna(), NO_ONSET),
         ((trials["n_bursts"] > 1) & settings.multiple_bursts, MULTIPLE_BURSTS),
@@ -42,7 +42,7 @@ def exclude(
 
     ewma = settings.fast_guesses or FastGuessSettings()
     for name in ewma.by:
-        _require(trials, name, "exclusions.fast_guesses.by")
+        require_column(trials, name, "exclusions.fast_guesses.by")
     guesses = find_guesses(trials[(reasons == "") & bool(settings.fast_guesses)], ewma)
     reasons[guesses.reasons.index] = guesses.reasons
     return reasons, guesses
@@ -55,22 +55,20 @@ def count_reasons(reasons: pd.Series) -> pd.DataFrame:
     return table.assign(share=table["n"] / max(len(reasons), 1))
 
 
-def _named(trials: pd.DataFrame, rule: NamedTrials, participant: str) -> pd.Series:
-    chosen = pd.Series(not rule.numbers, trials.index)
-    for first, last in rule.numbers:
-        chosen |= trials["trial"].between(first, last)
-    for name, levels in rule.where.items():
-        _require(trials, name, "exclusions.trials.where")
-        fits = trials[name].astype("str").str.lower().isin([level.lower() for level in levels])
-        if not fits.any():
-            notice(f"'exclusions.trials' finds no {name} {' or '.join(levels)} for {participant}.")
-        chosen &= fits
-    return chosen
+def count_by_condition(trials: pd.DataFrame, factors: list[str]) -> pd.DataFrame:
+    """`count_reasons` of everyone's trials: overall, by each factor and by all of them crossed.
 
-
-def _require(trials: pd.DataFrame, name: str, key: str) -> None:
-    if name not in trials:
-        raise InputError(
-            f"'{key}' in the study file names '{name}', which the trials lack. "
-            + suggest(name, trials.columns)
-        )
+    A factor's column is empty where the row pools over it.
+    """
+    factors = [name for name in factors if 1 < trials[name].nunique() <= MOST_LEVELS]
+    levels = trials[factors].astype("str").fillna("").replace("", "(none)")
+    splits = [[name] for name in factors]
+    if len(factors) > 1 and len(levels.drop_duplicates()) <= MOST_CONDITIONS:
+        splits.append(factors)
+    parts = [count_reasons(trials["excluded"])] + [
+        count_reasons(trials["excluded"][own.index]).assign(**dict(zip(split, key, strict=True)))
+        for split in splits
+        for key, own in levels.groupby(split)
+    ]
+    table = pd.concat(parts, ignore_index=True).fillna("")
+    return table[[*factors, "reason", "n", "share"]]

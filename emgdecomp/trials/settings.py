@@ -7,6 +7,8 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from emgdecomp.settings import Level, Levels, Settings
 
+PAPERS_EWMA = {"weight": 0.01, "threshold": 0.55}
+
 
 def _spans(given: Any) -> Any:
     spans = []
@@ -31,8 +33,14 @@ class NamedTrials(Settings):
 
     numbers: Spans = ()
     """Trial numbers from 1, and ranges such as "1-20"."""
+    within: Literal["participant", "session", "run"] | None = None
+    """Where `numbers` start from 1. If left out, in each of the `runs` or `sessions` given."""
     participants: Levels = ()
     """Whose trials; everyone's if left out."""
+    sessions: Levels = ()
+    """In which sessions."""
+    runs: Spans = ()
+    """In which runs, numbered from 1 as in `trials.csv`."""
     where: dict[str, Levels] = Field(default_factory=dict)
     """Levels of factors, such as `{ block = "practice" }`."""
     reason: str = Field("listed in the study file", min_length=1)
@@ -40,30 +48,40 @@ class NamedTrials(Settings):
 
     @model_validator(mode="after")
     def _not_everything(self) -> Self:
-        if not self.numbers and not self.where:
-            raise ValueError("give 'numbers' or 'where'.")
+        if not (self.numbers or self.where or self.runs or self.sessions):
+            raise ValueError("give 'numbers', 'runs', 'sessions' or 'where'.")
         return self
 
 
 class FastGuessSettings(Settings):
-    """The EWMA filter. Each participant is taken alone."""
+    """The filter takes each participant alone, and cuts only where there is evidence of guessing.
+
+    Giving `weight` or `threshold` selects the EWMA rule of Weindel et al., which always cuts.
+    """
 
     on: Literal["pmt", "rt"] = "pmt"
     """The time by which trials are sorted."""
     by: Levels = ()
     """Factors whose levels are filtered separately, such as a blocked speed instruction."""
-    weight: float = Field(default=0.01, gt=0, le=1)
-    """Weight of each new trial in the moving average of accuracy, which starts at 0.5."""
-    threshold: float = Field(default=0.55, gt=0.5, lt=1)
-    """The average at which guessing is taken to have ended."""
+    weight: float | None = Field(default=None, gt=0, le=1)
+    """Weight of each new trial in the moving average of accuracy; 0.01 in the paper."""
+    threshold: float | None = Field(default=None, gt=0.5, lt=1)
+    """The average at which guessing is taken to have ended; 0.55 in the paper."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _complete_the_papers_rule(cls, given: Any) -> Any:
+        if isinstance(given, dict) and any(given.get(key) is not None for key in PAPERS_EWMA):
+            return PAPERS_EWMA | given
+        return given
 
 
 class ExclusionSettings(Settings):
-    """Which trials no model is given. The defaults are those of Weindel et al."""
+    """Which trials no model is given. The defaults remove only what is bad."""
 
-    max_rt: float = Field(default=1.5, gt=0, le=60)
-    """Seconds after which a response is too slow."""
-    multiple_bursts: bool = True
+    max_rt: float | None = Field(default=None, gt=0, le=60)
+    """Seconds after which a response is too slow. By default none is."""
+    multiple_bursts: bool = False
     """Whether to exclude trials with more than one burst."""
     fast_guesses: FastGuessSettings | Literal[False] = FastGuessSettings()
     """The filter's settings, or `false`."""

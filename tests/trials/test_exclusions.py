@@ -11,10 +11,11 @@ from emgdecomp.trials.measures import conditional_accuracy, emg_measures
 from emgdecomp.trials.settings import ExclusionSettings, FastGuessSettings
 
 
-def guesses(correct, times=None, **settings):
+def guesses(correct, times=None, weight=0.01, **settings):
+    """By the paper's rule."""
     times = np.linspace(0.1, 1, len(correct)) if times is None else times
     trials = pd.DataFrame({"trial": range(len(correct)), "pmt": times, "correct": correct})
-    return find_guesses(trials, FastGuessSettings(**settings))
+    return find_guesses(trials, FastGuessSettings(weight=weight, **settings))
 
 
 def decomposed(rows):
@@ -46,11 +47,12 @@ def test_each_trial_gets_the_first_reason_that_applies():
     trials = decomposed([("L", ("L", 0.3))] * 4 + [("L", ("L", 0.1), ("L", 0.3)), ("L",)])
     trials["rt"] = [1.5, 1.501, np.nan, 0.5, 0.5, 0.5]
     trials.loc[3, "onset_problem"] = "unclear onset"
-    reasons, _ = exclude(trials, "S1", ExclusionSettings())
+    reasons, _ = exclude(trials, "S1", ExclusionSettings(max_rt=1.5, multiple_bursts=True))
     expected = ["", "too slow", "no response", "unclear onset", "multiple bursts", "no onset"]
     assert reasons.tolist() == expected
     assert count_reasons(reasons).iloc[0].tolist() == ["kept", 1, 1 / 6]
-    assert exclude(trials, "S1", ExclusionSettings(multiple_bursts=False))[0][4] == ""
+    by_default = ["", "", "no response", "unclear onset", "", "no onset"]
+    assert exclude(trials, "S1", ExclusionSettings())[0].tolist() == by_default
 
 
 @given(st.lists(st.tuples(st.integers(1, 15), st.booleans()), min_size=1, max_size=60))
