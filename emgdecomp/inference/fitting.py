@@ -2,14 +2,17 @@
 
 A kind's `backend` module has `fit(trials, model, outcome, seed, compute) -> Fit`, and its `checks`
 module has `prepare(trials, model, outcome) -> trials`, which imports no sampler and refuses
-whatever the backend could not fit.
+whatever the backend could not fit. A sampled kind also has `scores`, with `trial_scores(fit)`.
 """
 
 import time
 from importlib import import_module
 from importlib.metadata import version
+from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from emgdecomp import __version__
 from emgdecomp.compute import Compute
@@ -19,8 +22,9 @@ from emgdecomp.inference.model import KINDS
 from emgdecomp.inference.result import Fit
 from emgdecomp.inference.settings import Model
 from emgdecomp.inference.verdict import verdict
-from emgdecomp.progress import notice
+from emgdecomp.progress import collecting_notices, notice
 from emgdecomp.tables import find_column, is_missing
+from emgdecomp.trials import windows
 from emgdecomp.trials.table import kept_trials, with_previous
 
 MAX_TRIALS = 5_000_000
@@ -58,7 +62,7 @@ def check(trials: pd.DataFrame, model: Model, outcome: str = "rt") -> pd.DataFra
             "Check the table's `excluded` column."
         )
     # D*M sets its non-decision times beside the measured motor time.
-    optional = [name for name in (*IDENTITY, "mt") if name in kept]
+    optional = [name for name in (*IDENTITY, "mt", *windows.COLUMNS) if name in kept]
     kept = kept[list(dict.fromkeys([*optional, *named, *times]))].reset_index(drop=True)
     kept = kept.astype({name: bool for name, column in kept.items() if column.dtype == "boolean"})
     return import_module(f"{KINDS[model.kind][0]}.checks").prepare(kept, model, outcome)
@@ -75,6 +79,11 @@ def fit(
     started = time.perf_counter()
     if seed < 0:
         raise InputError(f"The seed cannot be negative, as {seed} is. Give 0 or more.")
+    trials = trials.drop(columns=windows.COLUMNS, errors="ignore")
+    described: dict[str, Any] = {}
+    tables: dict[str, pd.DataFrame] = {}
+    if getattr(model, "truncation", False):
+        trials, described, tables = _with_windows(trials, outcome)
     kept = check(trials, model, outcome)
     n_participants = int(kept.participant.nunique())
     if n_participants == 1 and any(
@@ -83,6 +92,8 @@ def fit(
         notice("There is one participant, so the formulas' participant terms are dropped.")
     backend = import_module(f"{KINDS[model.kind][0]}.backend")
     result: Fit = backend.fit(kept, model, outcome, seed, compute or Compute())
+    result.tables |= tables
+    result.info |= described
     result.info |= verdict(result) | {
         "kind": model.kind,
         "outcome": result.outcome,
@@ -94,6 +105,35 @@ def fit(
         "versions": {"emgdecomp": __version__} | {name: version(name) for name in LIBRARIES},
     }
     return result
+
+
+def trial_scores(fit: Fit) -> dict[str, NDArray[np.float64]]:
+    """For a sampled fit: the slope of each trial's log-likelihood by each parameter.
+
+    The slopes are on the scale of the parameter's link, and averaged over the posterior.
+    """
+    return import_module(f"{KINDS[fit.model.kind][0]}.scores").trial_scores(fit)
+
+
+def _with_windows(
+    trials: pd.DataFrame, outcome: str
+) -> tuple[pd.DataFrame, dict[str, Any], dict[str, pd.DataFrame]]:
+    """With each kept trial's window, found before the model can drop any trial or column.
+
+    Also what fit.json and windows.csv say of them.
+    """
+    with collecting_notices():  # `check` gives them.
+        kept = kept_trials(trials, outcome)
+    if kept.empty:
+        return trials, {}, {}
+    if not pd.api.types.is_float_dtype(trials.get(outcome)):
+        trials = trials.assign(**{outcome: kept[outcome]})
+    found, conditions = windows.find_windows(trials, outcome)
+    if among := round(found[windows.GUESS].sum()):
+        notice(f"Fast guesses seem to make up {among:,} of the trials. The fit leaves them aside.")
+    described = {"windows_by": ["participant", *conditions], "n_fast_guesses": among}
+    table = windows.windows_table(kept.join(found), conditions)
+    return trials.join(found.astype({windows.INSIDE: "boolean"})), described, {"windows": table}
 
 
 def _complete(trials: pd.DataFrame, columns: list[str]) -> pd.DataFrame:

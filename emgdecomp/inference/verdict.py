@@ -1,11 +1,86 @@
 """Whether a fit's estimates may be reported, and why not."""
 
+from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+from arviz_stats.base import array_stats
+
 from emgdecomp.inference.result import Fit
+
+FEWEST_TRIALS = 40
+FEWEST_EACH = 20
+"""For the middle participant of a diffusion fit, which estimates several things for each."""
+FEWEST_PER_COEFFICIENT = 10
+MAX_PARTICIPANT_R_HAT = 1.05
+MOST_CONTAMINANTS, MOST_CONTAMINANTS_EACH = 0.15, 0.4
+LARGEST_MISFIT = 0.05
+MOST_NAMED = 6
 
 
 def verdict(fit: Fit) -> dict[str, Any]:
     """`reliable` and `cautions` for fit.json. A fit is reliable when there is no caution."""
-    cautions = [*fit.info["problems"], *fit.info.get("cautions", [])]
+    cautions = [*fit.info["problems"], *fit.info.get("cautions", []), *_too_few_trials(fit)]
+    if fit.info["markov_chains"]:
+        cautions += [*_unconverged_participants(fit), *_contaminants(fit), *_misfit(fit)]
     return {"reliable": not cautions, "cautions": cautions}
+
+
+def _too_few_trials(fit: Fit) -> Iterator[str]:
+    n, each = len(fit.trials), fit.trials.participant.value_counts().median()
+    coefficients = sum(len(design.population.terms) for design in fit.designs.values())
+    needed = max(FEWEST_TRIALS, FEWEST_PER_COEFFICIENT * coefficients)
+    if n < needed:
+        yield f"There are too few trials: {n:,}, where this model needs at least {needed:,}."
+    elif "boundaries" in fit.info and each < FEWEST_EACH:
+        yield (
+            f"There are too few trials: half of the participants have {each:.0f} or fewer, where "
+            f"a diffusion model needs at least {FEWEST_EACH} of each."
+        )
+
+
+def _unconverged_participants(fit: Fit) -> Iterator[str]:
+    """The population's R-hat can pass while the chains disagree about one person."""
+    for parameter, design in fit.designs.items():
+        if own := [group for group in design.groups if "participant" in group.by]:
+            columns = {*design.factors}.union(*((*g.by, *g.matrix.predictors) for g in own))
+            factors = [n for n, p in design.predictors.items() if n in columns and p.mean is None]
+            rows = design.cells(fit.trials, factors)
+            values = fit.values_at(parameter, rows, with_groups=True)
+            with np.errstate(invalid="ignore", divide="ignore"):
+                r_hat = array_stats.rhat(values, chain_axis=0, draw_axis=1, method="split")
+            if len(names := rows.participant[r_hat > MAX_PARTICIPANT_R_HAT].unique()):
+                yield (
+                    f"The chains disagree about {parameter} of {_some(list(names))}: R-hat reaches "
+                    f"{np.nanmax(r_hat):.2f}, above {MAX_PARTICIPANT_R_HAT}."
+                )
+
+
+def _contaminants(fit: Fit) -> Iterator[str]:
+    if not (shares := fit.info.get("contaminant_shares")):
+        return
+    overall = fit.trials.participant.map(shares).mean()
+    if overall > MOST_CONTAMINANTS:
+        yield (
+            f"About {overall:.0%} of the trials look like guesses or lapses rather than decisions; "
+            f"more than {MOST_CONTAMINANTS:.0%} is too many to trust the rest."
+        )
+    elif names := [name for name, share in shares.items() if share > MOST_CONTAMINANTS_EACH]:
+        yield (
+            f"More than {MOST_CONTAMINANTS_EACH:.0%} of the trials of {_some(names)} look like "
+            "guesses or lapses rather than decisions."
+        )
+
+
+def _misfit(fit: Fit) -> Iterator[str]:
+    if (misfit := fit.info.get("misfit")) and misfit["distance"] > LARGEST_MISFIT:
+        where = f" where {misfit['where']}" if misfit["where"] else ""
+        yield (
+            f"The model misses the data{where}: in one range of times, the share of responses that "
+            f"it predicts is off by {100 * misfit['distance']:.0f} points more than chance allows."
+        )
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - MOST_NAMED
+    return ", ".join(names[:MOST_NAMED]) + (f" and {more} more" if more > 0 else "")

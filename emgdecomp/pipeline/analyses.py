@@ -10,6 +10,7 @@ from emgdecomp.inference.settings import Model
 from emgdecomp.pipeline.digests import Inputs, code_digest, digest
 from emgdecomp.pipeline.study import Study
 from emgdecomp.tables import name_key
+from emgdecomp.trials.conditions import RECORDED
 
 ALWAYS_READ = ("participant", "run", "trial", "stimulus", "response", "correct", "excluded")
 
@@ -32,6 +33,8 @@ class PlannedFit:
     def columns(self, available: list[str]) -> list[str]:
         """All that the fit gets to see, so that a change to any other cannot make it stale."""
         read = {*ALWAYS_READ, self.outcome, *(["mt"] if self.model.kind == "dstarm" else [])}
+        if getattr(self.model, "truncation", False):  # Windows depend on the table, not the model.
+            read |= {"rt", "sample", *(name.lower() for name in available if name not in RECORDED)}
         return [name for name in available if name.lower() in read or self._names(name)]
 
     def inputs(self, trials: dict[str, Any], seed: int) -> Inputs:

@@ -13,20 +13,27 @@ from emgdecomp.errors import InputError
 from emgdecomp.inference.result import Fit
 from emgdecomp.posterior import criteria
 from emgdecomp.posterior.contrasts import KEYS, effect_draws
+from emgdecomp.posterior.paired import PARTICIPANT, TRIAL, Influence, paired_difference, shared_unit
 from emgdecomp.posterior.summary import sign_probability, summarise
 
 INDEPENDENT = "independent posteriors"
-PAIRED = "paired resamples"
+RESAMPLED = "paired resamples"
+PAIRED = {PARTICIPANT: "paired participants", TRIAL: "paired trials"}
 NOTES = {
     INDEPENDENT: (
-        "The interval of a difference takes the two fits as independent. Where they share their "
-        "trials and participants their errors go together, so that interval is too wide: a "
-        "difference that it shows is real, but one that it does not show may be too."
+        "These fits differ in kind or share no participants, so the interval of a difference takes "
+        "them as independent. If they share trials, it is wider than it need be."
     ),
-    PAIRED: (
+    RESAMPLED: (
         "The fits were resampled alike, so the interval of a difference allows for the trials and "
         "participants that they share."
     ),
+} | {
+    name: (
+        "A difference has a 95% confidence interval, which allows for the "
+        f"{name.removeprefix('paired ')} that the fits share."
+    )
+    for name in PAIRED.values()
 }
 
 
@@ -77,28 +84,40 @@ def _effects(fits: Mapping[str, Fit]) -> Comparison:
     }
     table = keys.to_frame(index=False)[KEYS]
     for name, fit in fits.items():
-        table = table.join(_columns(name, draws[name], fit.info["markov_chains"]))
+        table = table.join(_summary(draws[name], fit.info["markov_chains"]).add_prefix(f"{name}_"))
 
     first, *others = fits
-    paired = all(_resampled_alike(fits[first], fits[name]) for name in others)
-    for name in others:
-        if paired:
-            columns = _columns(f"{name}_minus_{first}", draws[name] - draws[first], False)
-        else:
-            later, earlier = (_shuffled(draws[x], fits[x], x == first) for x in (name, first))
-            columns = _columns(f"{name}_minus_{first}", later - earlier, True)
-            columns.iloc[:, 0] = table[f"{name}_mean"] - table[f"{first}_mean"]
-        table = table.join(columns)
-    assumption = PAIRED if paired else INDEPENDENT
+    units = {shared_unit(fits[first], fits[name]) for name in others}
+    if all(_resampled_alike(fits[first], fits[name]) for name in others):
+        assumption = RESAMPLED
+        differences = [_summary(draws[name] - draws[first], False) for name in others]
+    elif len(units) == 1 and (unit := units.pop()):
+        assumption = PAIRED[unit]
+        earliest, *later = (Influence(fit, keys) for fit in fits.values())
+        differences = [paired_difference(earliest, each, unit) for each in later]
+    else:
+        assumption = INDEPENDENT
+        shuffled = {name: _shuffled(draws[name], fit, name == first) for name, fit in fits.items()}
+        differences = [
+            _summary(shuffled[name] - shuffled[first], True).assign(
+                mean=table[f"{name}_mean"] - table[f"{first}_mean"]
+            )
+            for name in others
+        ]
+    for name, difference in zip(others, differences, strict=True):
+        table = table.join(difference.add_prefix(f"{name}_minus_{first}_"))
     table = table.assign(**{f"{name}_interval": fit.info["interval"] for name, fit in fits.items()})
-    converged = all(fit.converged for fit in fits.values())
-    table = table.assign(difference_assumes=assumption, converged=converged)
+    table = table.assign(
+        difference_assumes=assumption,
+        converged=all(fit.converged for fit in fits.values()),
+        reliable=all(fit.reliable for fit in fits.values()),
+    )
     return Comparison("effects", table, NOTES[assumption])
 
 
-def _columns(prefix: str, draws: NDArray[np.float64], posterior: bool) -> pd.DataFrame:
-    table = summarise(draws, posterior, diagnose=False)[["mean", "hdi_low", "hdi_high"]]
-    return table.assign(p_sign=sign_probability(draws, posterior)).add_prefix(f"{prefix}_")
+def _summary(draws: NDArray[np.float64], posterior: bool) -> pd.DataFrame:
+    table = summarise(draws, posterior, diagnose=False)[["mean", "sd", "hdi_low", "hdi_high"]]
+    return table.assign(p_sign=sign_probability(draws, posterior))
 
 
 def _resampled_alike(one: Fit, other: Fit) -> bool:

@@ -9,12 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from emgdecomp.errors import InputError
-from emgdecomp.inference.ddm.layout import lay_out
-from emgdecomp.inference.ddm.likelihood import Likelihood
+from emgdecomp.inference.ddm.scores import likelihood_of, thinned
 from emgdecomp.inference.ddm.settings import DdmModel
 from emgdecomp.inference.result import Fit
 from emgdecomp.posterior.psis import leave_one_out
 from emgdecomp.progress import progress_bar
+from emgdecomp.trials.windows import LIMITS, is_inside
 
 MAX_DRAWS = 2000
 TRIALS_AT_A_TIME = 1500
@@ -32,8 +32,9 @@ class Criteria:
 
     outcome: str
     trials: str
-    """A fingerprint of the participants, times and choices that were fitted."""
+    """A fingerprint of the participants, times, choices and windows that were fitted."""
     converged: bool
+    reliable: bool
     mean_deviance: NDArray[np.float64]
     deviance_at_mean: NDArray[np.float64]
     log_predictive: NDArray[np.float64]
@@ -43,7 +44,8 @@ class Criteria:
 
 def fingerprint(fit: Fit) -> tuple[str, NDArray[np.intp]]:
     """Of the fitted trials, and the order in which it takes them."""
-    observed = fit.trials[["participant", fit.outcome, "correct"]].round(7)
+    columns = ["participant", fit.outcome, "correct", *LIMITS]
+    observed = fit.trials.filter(columns)[is_inside(fit.trials)].round(7)
     hashes = pd.util.hash_pandas_object(observed, index=False).to_numpy()
     order = np.argsort(hashes, kind="stable")
     return hashlib.sha256(hashes[order]).hexdigest(), order
@@ -52,24 +54,22 @@ def fingerprint(fit: Fit) -> tuple[str, NDArray[np.intp]]:
 def criteria(fit: Fit) -> Criteria:
     if not isinstance(fit.model, DdmModel):
         raise InputError(f'Criteria are for fits of kind "ddm", not "{fit.model.kind}".')
-    layout = lay_out(fit.model, fit.designs)
-    likelihood = Likelihood(fit.model, layout, fit.trials, fit.outcome)
-    draws = layout.pack({name: fit.draws(name) for name in layout.positions}).reshape(
-        -1, layout.size
-    )
-    thinned = draws[np.linspace(0, len(draws) - 1, min(MAX_DRAWS, len(draws))).astype(int)]
-    n = len(fit.trials)
+    likelihood, draws = likelihood_of(fit)
+    some_draws, n = thinned(draws, MAX_DRAWS), len(likelihood.counted)
+    if not n:
+        raise InputError("No trial lies inside a window, so there are too few for criteria.")
     found = np.empty((4, n))
     with progress_bar("Leaving each trial out", n) as show:
         for first in range(0, n, TRIALS_AT_A_TIME):
             some = slice(first, first + TRIALS_AT_A_TIME)
-            logp = likelihood.pointwise(thinned, some)
+            logp = likelihood.pointwise(some_draws, some)
             found[:, some] = -2 * logp.mean(1), *leave_one_out(logp)
             show(first + len(logp))
     at_mean = -2 * likelihood.pointwise(draws.mean(0)[None])[:, 0]
     trials, order = fingerprint(fit)
     mean_deviance, *loo = found[:, order]
-    return Criteria(fit.outcome, trials, fit.converged, mean_deviance, at_mean[order], *loo)
+    verdict = fit.converged, fit.reliable
+    return Criteria(fit.outcome, trials, *verdict, mean_deviance, at_mean[order], *loo)
 
 
 def refuse_unlike(described: Mapping[str, tuple[str, str]]) -> None:
@@ -85,7 +85,7 @@ def refuse_unlike(described: Mapping[str, tuple[str, str]]) -> None:
         if other_trials != trials:
             raise InputError(
                 f"{first} and {name} were fitted to different trials, so they cannot be ranked. "
-                "Fit both to the same table, with the same exclusions."
+                "Fit both to the same table, with the same exclusions and `truncation`."
             )
 
 
@@ -112,6 +112,7 @@ def rank(models: Mapping[str, Criteria]) -> pd.DataFrame:
         n_high_pareto_k=[int((c.pareto_k > HIGH_K).sum()) for c in found],
         n_trials=len(found[0].elpd_loo),
         converged=[c.converged for c in found],
+        reliable=[c.reliable for c in found],
     ).sort_values("elpd_loo", ascending=False, kind="stable", ignore_index=True)
     table.insert(1, "rank", table.index + 1)
     return table

@@ -12,9 +12,10 @@ from emgdecomp.files import replacing
 from emgdecomp.inference.model import parse_model
 from emgdecomp.inference.result import Fit
 from emgdecomp.posterior import tables
+from emgdecomp.posterior.record import with_verdict
 from emgdecomp.tables import write_table
 
-VERSION = 1
+VERSION = 2
 TRIALS = "trials"
 TABLE_PREFIX = "table_"
 
@@ -23,22 +24,24 @@ def write_fit(fit: Fit, folder: Path) -> None:
     """fit.json comes last, so a folder that has one is whole."""
     folder = Path(folder)
     info = {"version": VERSION, **fit.info}
+    verdict = {"converged": fit.converged, "reliable": fit.reliable}
     frames = {
         "coefficients": tables.coefficients(fit),
         "cells": tables.cells(fit),
         "effects": tables.effects(fit),
         "participants": tables.participants(fit),
-    } | {name: table.assign(converged=fit.converged) for name, table in fit.tables.items()}
+    } | {name: table.assign(**verdict) for name, table in fit.tables.items()}
     _remove_earlier(folder)
     for name, frame in frames.items():
         write_table(frame, folder / f"{name}.csv")
     data = fit.data.copy()
-    data.attrs = {"emgdecomp": json.dumps(info), "converged": int(fit.converged)}
+    data.attrs = {"emgdecomp": json.dumps(info), **{key: int(x) for key, x in verdict.items()}}
     data[TRIALS] = _encode(fit.trials)
     for name, table in fit.tables.items():
         data[TABLE_PREFIX + name] = _encode(table)
     with replacing(folder / "posterior.nc") as partial:
-        data.to_netcdf(partial, engine="h5netcdf")
+        # HDF5 crashes where a write fails, as on a full disk, so it writes to memory only.
+        partial.write_bytes(data.to_netcdf(engine="h5netcdf"))
     with replacing(folder / "fit.json") as partial:
         text = json.dumps(info | {"tables": list(frames)}, indent=2, ensure_ascii=False)
         partial.write_text(text + "\n", encoding="utf-8")
@@ -54,10 +57,12 @@ def read_fit(folder: Path) -> Fit:
             f"{folder} holds no fit: its posterior.nc is missing or not ours. "
             "Give a folder written by `emgdecomp fit`, or one under results/fits."
         ) from None
-    if info.pop("version") > VERSION:
+    if (version := info.pop("version")) > VERSION:
         raise InputError(f"{path} was written by a newer emgdecomp. Upgrade to read it.")
-    info.setdefault("cautions", info["problems"])
-    info.setdefault("reliable", info["converged"] and not info["cautions"])
+    if version == 1:
+        info = with_verdict(info)
+        if info["model"]["kind"] == "ddm":  # It had only the plain likelihood.
+            info["model"]["truncation"] = False
     stored = [name for name in data.children if name.startswith(TABLE_PREFIX)]
     extra = {name.removeprefix(TABLE_PREFIX): _decode(data[name].to_dataset()) for name in stored}
     trials = _decode(data[TRIALS].to_dataset())

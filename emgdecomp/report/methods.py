@@ -7,6 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from emgdecomp.posterior.comparison import PAIRED
 from emgdecomp.report import dstarm_figures
 from emgdecomp.report.blocks import Block, Cell, Folded, Heading, Listing, Table
 from emgdecomp.report.findings import encoding_analyses
@@ -53,7 +54,10 @@ def paragraphs(results: Results) -> list[str]:
             )
             + "Differences between levels were taken on the natural scale, draw by draw, and are "
             "reported as posterior means with 95% highest-density intervals."
+            + _differences(results)
         )
+    if unreliable := [f.name for f in results.fits if f.info["converged"] and f.unconverged]:
+        found.append(f"These fits were judged unreliable: {listed(unreliable)}.")
     return found
 
 
@@ -149,17 +153,25 @@ def _onsets(results: Results) -> str:
 
 def _exclusions(results: Results) -> str:
     settings, trials = results.settings["exclusions"], results.trials
-    rules = ["no response or no usable onset", f"an RT above {1000 * settings['max_rt']:g} ms"]
+    rules = ["no response or no usable onset"]
+    if settings["max_rt"]:
+        rules.append(f"an RT above {1000 * settings['max_rt']:g} ms")
     rules += ["more than one burst"] * settings["multiple_bursts"]
     text = f"Trials were excluded if they had {', or '.join(rules)}."
     if guesses := settings["fast_guesses"]:
         within = f" and each level of {listed(guesses['by'])}" * bool(guesses["by"])
-        text += (
-            f" Fast guesses were then removed within each participant{within} by an exponentially "
-            "weighted moving average of accuracy over trials sorted by "
-            f"{outcome_name(guesses['on'])} (Vandekerckhove & Tuerlinckx, 2007; weight "
-            f"{guesses['weight']:g}, start 0.5, threshold {guesses['threshold']:g})."
-        )
+        text += f" Fast guesses were then removed within each participant{within}"
+        if guesses["weight"]:
+            text += (
+                " by an exponentially weighted moving average of accuracy over trials sorted by "
+                f"{outcome_name(guesses['on'])} (Vandekerckhove & Tuerlinckx, 2007; weight "
+                f"{guesses['weight']:g}, start 0.5, threshold {guesses['threshold']:g})."
+            )
+        else:
+            text += (
+                f", but only where a mixture model of {outcome_name(guesses['on'])} and accuracy "
+                "showed a separate group of fast trials at chance."
+            )
     if settings["participants"]:
         text += f" These participants were excluded: {listed(settings['participants'], 50)}."
     failures = results.table("failures")
@@ -221,12 +233,43 @@ def _model(members: list[Analysis]) -> str:
     if held := [f"{name} at {value:g}" for name, value in fixed.items() if name != "outliers"]:
         text += f" We fixed {listed(held)}."
     if "outliers" not in fixed:
-        text += " The share of contaminant trials, uniform in time and response, was estimated."
+        text += " The share of contaminant trials, with random times and responses, was estimated."
     elif fixed["outliers"]:
         text += f" The share of contaminant trials was fixed at {fixed['outliers']:g}."
+    text += _windows([fit.info for fit in first.fits.values()])
     if len(members) > 1:
         text += " They were compared by DIC, BPIC (Ando, 2007) and PSIS-LOO (Vehtari et al., 2017)."
     return text
+
+
+def _windows(infos: list[dict[str, Any]]) -> str:
+    if "windows_by" not in infos[0]:
+        return " The likelihood made no allowance for trials that were lost by their time."
+    by = listed(dict.fromkeys(name for info in infos for name in info["windows_by"]))
+    text = (
+        " To allow for deadlines and for exclusions by time, the likelihood was truncated: within "
+        f"sets of trials (by {by}), it was conditioned on the slowest time and, unless no fast "
+        "trial could be missing, on the fastest."
+    )
+    if any(info["n_fast_guesses"] for info in infos):
+        text += " Where fast guesses remained, it began after them."
+    counted_trials = _range([info["n_inside_windows"] for info in infos])
+    return (
+        f"{text} Of the {infos[0]['n_trials']:,} trials, {counted_trials} lay within those limits."
+    )
+
+
+def _differences(results: Results) -> str:
+    """Nothing where no two sampled fits were paired."""
+    tables = (results.table(f"fits/{each.name}-comparison") for each in results.analyses)
+    assumed = {table.difference_assumes[0] for table in tables if "difference_assumes" in table}
+    units = [name.removeprefix("paired ") for name in PAIRED.values() if name in assumed]
+    if not units:
+        return ""
+    return (
+        " Differences between outcomes have 95% confidence intervals from an infinitesimal "
+        f"jackknife over {listed(units)}, with Student's t and the Monte Carlo error included."
+    )
 
 
 def _coding(coding: dict[str, dict[str, float]]) -> str:

@@ -28,6 +28,11 @@ def predictive(results: Results) -> Iterator[Block]:
             "With many trials the intervals are narrow, and even a small miss falls outside them. "
             "Judge the fit by the size and the pattern of the misses."
         )
+        if "windows_by" in analysis.first.info:
+            yield (
+                "Observations and predictions both cover only the range of times that was fitted, "
+                "so a deadline or a cut applies to both."
+            )
         yield checks.quantile_plot()
         yield from (checks.by_condition(outcome, "posterior") for outcome in analysis.fits)
         if analysis.first.info["n_participants"] > 1:

@@ -10,13 +10,16 @@ from emgdecomp.inference.fitting import check
 from emgdecomp.inference.model import parse_model
 from emgdecomp.simulation.trials import simulate_trials
 from emgdecomp.trials.table import load_trials
+from emgdecomp.trials.windows import find_windows
 
 
 def ddm(formulas, **keys):
     return parse_model({"kind": "ddm", "formulas": formulas, **keys})
 
 
-def parts(model, trials):
+def parts(model, trials, windows=False):
+    if windows:
+        trials = trials.join(find_windows(trials, "rt")[0])
     trials = check(trials, model)
     layout = lay_out(model, build_designs(model.free_formulas(), model.coding, trials))
     return layout, Likelihood(model, layout, trials, "rt"), trials

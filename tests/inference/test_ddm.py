@@ -46,7 +46,9 @@ def test_the_posterior_is_hddms_priors_times_the_mixture(outliers):
         "sv": 0.5,
         "sz": "1",
     }
-    layout, likelihood, trials = parts(ddm(formulas, outliers=outliers), simulated_study(2, 50))
+    layout, likelihood, trials = parts(
+        ddm(formulas, outliers=outliers, truncation=False), simulated_study(2, 50)
+    )
     values = {"v": [1.5], "a": [1.3, 0.9], "z": [0.2], "t": [0.2], "sz": [0.3], "outliers": [0.1]}
     values |= {"t_by_participant_sd": [0.05], "t_by_participant": [[0.01], [-0.02]]}
     unknowns = layout.pack({name: np.array([[x]]) for name, x in values.items()})[0, 0]
@@ -64,7 +66,11 @@ def test_the_posterior_is_hddms_priors_times_the_mixture(outliers):
     prior += stats.beta(1, 3).logpdf(0.3) + stats.halfnorm.logpdf(0.05)
     prior += stats.norm(0, 0.05).logpdf([0.01, -0.02]).sum()
     if outliers == "estimate":
-        density = 0.9 * density + 0.1 / (2 * np.ptp(trials.rt))
+        # The slowest trial stands apart, and so lies in the contaminants' thin tail.
+        first, *_, bend, last = np.sort(trials.rt)
+        area = bend - first + 0.02 * bend * (1 - bend / last)
+        height = np.where(trials.rt > bend, 0.02 * (bend / trials.rt) ** 2, 1)
+        density = 0.9 * density + 0.1 * height / (2 * area)
         prior += stats.beta(1, 15).logpdf(0.1)
     else:
         density = (1 - outliers) * density + 0.1 * outliers
@@ -109,7 +115,10 @@ def test_the_samplers_coordinates_keep_the_posterior_and_its_gradient(outliers, 
 def test_the_posterior_matches_integration_on_a_grid():
     """With few trials and no contaminants, `t` is skewed and sits against the fastest trial."""
     trials = simulated_study(1, 25)
-    found = fit(trials, ddm({"v": 1.5, "a": "1", "t": "1"}, outliers=0, boundaries="correct"))
+    found = fit(
+        trials,
+        ddm({"v": 1.5, "a": "1", "t": "1"}, outliers=0, boundaries="correct", truncation=False),
+    )
     a, t = np.meshgrid(np.linspace(0.5, 2.6, 120), np.linspace(0.1, trials.rt.min(), 200))
     logp = wfpt.logpdf(
         trials.rt, trials.correct.astype(bool), 1.5, a[..., None], 0.5, t[..., None]
@@ -136,7 +145,7 @@ def test_a_regression_recovers_the_truth_through_contaminants():
         "z": "1",
         "t": "center(mt) + (1 | participant)",
     }
-    found = fit(trials, ddm(formulas))
+    found = fit(trials, ddm(formulas, truncation=False))
     assert found.converged
     assert found.info["boundaries"] == {"lower": "left", "upper": "right"}
     table = tables.coefficients(found).set_index(["parameter", "term"])

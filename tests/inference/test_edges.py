@@ -49,7 +49,12 @@ def test_a_posterior_with_two_peaks_matches_integration_on_a_grid():
     formulas = {"v": 1.5, "a": "1", "t": "1 + (1 | participant)"}
     priors = {"t": {"spread": "HalfNormal(0.1)"}}
     model = ddm(
-        formulas, outliers=0.002, boundaries="correct", priors=priors, sampler={"draws": 2500}
+        formulas,
+        outliers=0.002,
+        boundaries="correct",
+        priors=priors,
+        sampler={"draws": 2500},
+        truncation=False,
     )
     found = fit(trials, model)
 
@@ -100,7 +105,7 @@ def test_real_times_in_small_cells_converge_though_their_peak_has_no_st(shared):
         "sz": "0 + sat",
         "st": "1",
     }
-    model = ddm(formulas, sampler={"draws": 400, "max_draws": 700})
+    model = ddm(formulas, sampler={"draws": 400, "max_draws": 700}, truncation=False)
     found = fit(load_trials(shared / "data/weindel2021/trials.csv"), model)
     assert found.converged
     assert 0.08 < found.draws("st").mean() < 0.095  # published, for larger cells: 0.08 to 0.09

@@ -116,8 +116,12 @@ def _climb(average: Average, transport: Transport) -> tuple[Transport, float]:
     n_spreads = len(transport.hierarchy.spreads)
     limits = [(-5.0, 5.0)] * n_spreads + [(-50.0, 50.0)] * (len(origin) - n_spreads)
     best = minimize(loss, origin, jac=True, bounds=limits, options={"maxiter": 25, "gtol": 0.02})
-    centre = transport.locate(best.x)[0]
-    moved = Transport(transport.hierarchy, centre, transport.curvature)
+    h, end = transport.hierarchy, transport.locate(best.x)[0]
+    spreads, shared = (
+        h.spread_bounds.within_reach(end.spreads),
+        h.shared_bounds.within_reach(end.shared),
+    )
+    moved = Transport(h, Point(spreads, shared, end.own), transport.curvature)
     return moved, first - best.fun
 
 

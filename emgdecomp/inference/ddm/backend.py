@@ -7,6 +7,7 @@ from emgdecomp.compute import Compute
 from emgdecomp.inference.ddm.coordinates import choose_sampler
 from emgdecomp.inference.ddm.layout import lay_out
 from emgdecomp.inference.ddm.likelihood import Likelihood
+from emgdecomp.inference.ddm.misfit import measure_misfit
 from emgdecomp.inference.ddm.predictive import predictive_tables
 from emgdecomp.inference.ddm.priors import link_of
 from emgdecomp.inference.ddm.settings import DdmModel
@@ -35,9 +36,15 @@ def fit(trials: pd.DataFrame, model: DdmModel, outcome: str, seed: int, compute:
         "links": {name: link_of(design) for name, design in layout.designs.items()},
         "boundaries": likelihood.boundaries.names,
         "fixed": model.fixed_values(),
-        "contaminant_window": list(likelihood.window) if likelihood.has_contaminants else None,
+        "n_inside_windows": len(likelihood.counted),
         "priors": dict(sorted(zip(layout.names, map(str, layout.priors), strict=True))),
     }
+    info |= (
+        likelihood.contaminants.info()
+        if likelihood.has_contaminants
+        else {"contaminant_window": None}
+    )
+    info |= measure_misfit(layout, likelihood, trials, samples.values, seed)
     data = xr.DataTree.from_dict({"posterior": posterior, "sample_stats": samples.statistics})
     tables = predictive_tables(layout, likelihood, trials, samples.values, seed)
     return Fit(model, outcome, trials, data, info, tables)

@@ -9,6 +9,8 @@ from scipy.optimize import brentq
 from emgdecomp.inference.ddm.regression import Array
 from emgdecomp.wfpt.elementary import compiled, inlined
 
+REACH = 5.0
+
 
 @dataclass(frozen=True)
 class Bounds:
@@ -27,6 +29,14 @@ class Bounds:
     def apply(self, free: Array) -> tuple[Array, Array, Array]:
         """The values, their derivatives, and the derivatives of the logarithms of those."""
         return _apply(free, self.low, self.high, self.scale, self.power)
+
+    def within_reach(self, free: Array) -> Array:
+        """Far past a bound the map is flat, and a search that lands there never returns."""
+        is_bounded = np.isfinite(self.low)
+        width = (
+            self.high**self.power - np.where(is_bounded, self.low, 0) ** self.power
+        ) / self.scale
+        return np.where(is_bounded, np.clip(free, -REACH, width + REACH), free)
 
     def invert(self, values: Array) -> Array:
         def miss(free: float, i: int) -> float:

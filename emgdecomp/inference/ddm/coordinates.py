@@ -22,6 +22,7 @@ from emgdecomp.inference.nuts import Nuts
 from emgdecomp.inference.pymc_target import LogDensity
 from emgdecomp.inference.sampling import Sampler
 from emgdecomp.inference.warp import fit_warp
+from emgdecomp.trials.windows import start_late
 
 STAND_INS = 4
 
@@ -32,7 +33,9 @@ def choose_sampler(
     anchors = find_anchors(likelihood.regression, layout, trials)
     with threadpool_limits(1), np.errstate(all="ignore"):
         if likelihood.has_contaminants and anchors and anchors.by_participant:
-            return _with_jumps(Edges(likelihood.blunted(), layout, anchors), trials, outcome)
+            are_soft = start_late(trials) and "st" in layout.designs
+            edges = Edges(likelihood.blunted(), layout, anchors, are_soft)
+            return _with_jumps(edges, trials, outcome)
         return _nuts(layout, likelihood, anchors, trials, outcome)
 
 

@@ -32,6 +32,8 @@ class Edges:
     likelihood: Likelihood
     layout: Layout
     anchors: Anchors
+    are_soft: bool = False
+    """Whether profiles are wide plateaus, whose width says more than the edge that ends them."""
 
     def log_densities(self, unknowns: Array, by_cell: Array) -> Array:
         """The part of the log posterior that depends on each anchor."""
@@ -110,16 +112,18 @@ class Profiles:
         anchors = self.edges.anchors
         slope = np.zeros(len(weights))
         mean, product = np.zeros((2, len(anchors.of_cell), len(PARAMETERS)))
+        variance = weights @ (GRID**2 + np.diff(BIN_EDGES) ** 2 / 12) - (weights @ GRID) ** 2
         for x, weight in zip(GRID, weights.T, strict=True):
             gradients = self.edges.shift(self.unknowns, self.units * x)[1][:, :-1]
             weighted = weight * anchors.total(gradients[:, T])
+            if self.edges.are_soft:  # the slope of a normal with the profile's mean and width
+                weighted = weight * (weights @ GRID - x) / (variance * self.units)
             slope += weighted
             mean += weight[anchors.of_cell, None] * gradients
             product += weighted[anchors.of_cell, None] * gradients
         covariance = product - slope[anchors.of_cell, None] * mean
 
         # An edge can hide between two points, but a profile's width shows the least it must add.
-        variance = weights @ (GRID**2 + np.diff(BIN_EDGES) ** 2 / 12) - (weights @ GRID) ** 2
         least = np.maximum(1 / (variance * self.units**2) - precisions, 0.01 * precisions)
         hidden = np.maximum(least - anchors.total(covariance[:, T]), 0)
         return covariance + np.outer((hidden / np.bincount(anchors.of_cell))[anchors.of_cell], EDGE)

@@ -63,7 +63,7 @@ def lay_out(model: DdmModel, designs: dict[str, Design]) -> Layout:
     for parameter, design in designs.items():
         given = model.priors.get(parameter, ParameterPriors())
         labels = [f"{parameter}: {term}" for term in design.population.terms]
-        add(parameter, labels, population_priors(design, given))
+        add(parameter, labels, population_priors(design, given, model.truncation))
         for group in design.groups:
             labels = [f"{parameter}: {term}" for term in group.spread_terms]
             add(f"{group.name}_sd", labels, spread_priors(design, group.matrix, given))

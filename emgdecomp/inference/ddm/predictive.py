@@ -1,6 +1,7 @@
 """Observed times and choices beside those that the posterior and the prior predict."""
 
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ QUANTILES = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
 BINS = 40
 REPLICATES = {"posterior": 100, "prior": 40}
 FEWEST_FOR_QUANTILES = 5
+MOST_ATTEMPTS = 30
 
 type Replicate = tuple[Array, NDArray[np.bool_]]
 """Each trial's time, NaN where it has none, and whether it was correct."""
@@ -26,7 +28,7 @@ def predictive_tables(
 ) -> dict[str, pd.DataFrame]:
     """An empty participant or factor means that the row pools over it."""
     rng = np.random.default_rng(seed)
-    factors = _conditions(layout)
+    factors = conditions(layout)
     quantiles = [_Quantiles(trials, columns) for columns in (factors, ["participant", *factors])]
     edges = np.linspace(0, 1.1 * np.quantile(likelihood.times, 0.995), BINS + 1)
     histograms = [_Histograms(trials, columns, edges) for columns in (factors, ["participant"])]
@@ -36,11 +38,10 @@ def predictive_tables(
         "posterior": pooled[rng.integers(len(pooled), size=REPLICATES["posterior"])],
         "prior": _prior_draws(layout, REPLICATES["prior"], rng),
     }
-    sources: dict[str, Iterable[Replicate]] = {
-        "observed": [(likelihood.times, trials.correct.to_numpy(bool))]
-    }
+    sources: dict[str, Iterable[Replicate]] = {"observed": [observed(likelihood)]}
     for source, values in unknowns.items():
-        sources[source] = (_replicate(likelihood, row, rng) for row in values)
+        draw = partial(replicate, likelihood, rng=rng, in_windows=source == "posterior")
+        sources[source] = map(draw, values)
 
     parts: dict[str, list[pd.DataFrame]] = {"quantiles": [], "distributions": []}
     for source, replicates in sources.items():
@@ -134,7 +135,7 @@ def _band(name: str, values: Array) -> dict[str, Array]:
     return dict(zip([name, f"{name}_low", f"{name}_high"], bands.round(5), strict=True))
 
 
-def _conditions(layout: Layout) -> list[str]:
+def conditions(layout: Layout) -> list[str]:
     names = dict.fromkeys(name for design in layout.designs.values() for name in design.factors)
     return [name for name in names if name != "participant" and not is_chosen_by_participant(name)]
 
@@ -144,15 +145,35 @@ def _prior_draws(layout: Layout, n: int, rng: np.random.Generator) -> Array:
     return np.hstack([population, rng.normal(0, population[:, layout.spread_of])])
 
 
-def _replicate(likelihood: Likelihood, unknowns: Array, rng: np.random.Generator) -> Replicate:
-    regression = likelihood.regression
-    parameters = regression.parameters(unknowns)[0][regression.cell].T
-    _, a, z, t, *_, outliers = parameters
+def observed(likelihood: Likelihood) -> Replicate:
+    times = np.full(len(likelihood.times), np.nan)
+    times[likelihood.counted] = likelihood.times[likelihood.counted]
+    return times, likelihood.boundaries.upper == (likelihood.boundaries.sign > 0)
+
+
+def replicate(
+    likelihood: Likelihood, unknowns: Array, rng: np.random.Generator, in_windows: bool = True
+) -> Replicate:
+    """Of the counted trials. Each is drawn again until it falls within its window."""
+    regression, truncation = likelihood.regression, likelihood.truncation
+    by_cell = regression.parameters(unknowns)[0]
+    _, a, z, t, *_ = by_cell.T
     # Only the prior reaches impossible values.
     possible = (a > 0) & (z > 0) & (z < 1) & (t >= 0)
-    times, upper = np.full(len(a), np.nan), np.zeros(len(a), bool)
-    times[possible], upper[possible] = wfpt.simulate(*parameters[:-1, possible], seed=rng)
-    contaminant = possible & (rng.random(len(a)) < outliers)
-    times[contaminant] = rng.uniform(*likelihood.window, contaminant.sum())
-    upper[contaminant] = rng.random(contaminant.sum()) < 0.5
+    pending = likelihood.counted[possible[regression.cell[likelihood.counted]]]
+    times, upper = np.full(len(regression.cell), np.nan), np.zeros(len(regression.cell), bool)
+    for _ in range(MOST_ATTEMPTS):
+        cell = regression.cell[pending]
+        *parameters, outliers = by_cell[cell].T
+        time, side = wfpt.simulate(*parameters, seed=rng)
+        contaminant = rng.random(len(cell)) < outliers
+        time[contaminant] = likelihood.contaminants.draw(contaminant.sum(), rng)
+        side[contaminant] = rng.random(contaminant.sum()) < 0.5
+        kept = np.ones(len(cell), bool)
+        if truncation and in_windows:
+            first, last = truncation.limits[truncation.bin[cell], side.astype(int)].T
+            kept = (time > first) & (time < last)
+        times[pending[kept]], upper[pending[kept]] = time[kept], side[kept]
+        if not len(pending := pending[~kept]):
+            break
     return times, upper == (likelihood.boundaries.sign > 0)

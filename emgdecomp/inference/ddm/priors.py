@@ -34,6 +34,8 @@ DEFAULTS = {
     ("st", "log"): Defaults("Normal(-2, 1)", 0.5, 1, 0.3),
     ("outliers", "logit"): Defaults("Normal(-3.5, 1.5)", 1, 1.5, 0.5),
 }
+IN_WINDOWS = {"outliers": "Beta(1, 40)", "st": "HalfNormal(0.15)"}
+"""A window hides the tails where these show, so HDDM's large values would go unchallenged."""
 
 
 def link_of(design: Design) -> str:
@@ -49,9 +51,11 @@ def defaults_of(design: Design) -> Defaults:
     return DEFAULTS[design.parameter, link_of(design)]
 
 
-def population_priors(design: Design, given: ParameterPriors) -> list[Prior]:
+def population_priors(design: Design, given: ParameterPriors, in_windows: bool) -> list[Prior]:
     defaults = defaults_of(design)
     level = Prior.parse(defaults.level)
+    if in_windows and link_of(design) == "identity":
+        level = Prior.parse(IN_WINDOWS.get(design.parameter, defaults.level))
     priors = term_priors.population_priors(design, given, level, defaults.effect)
     lowest, highest = min(p.support[0] for p in priors), max(p.support[1] for p in priors)
     is_bounded = link_of(design) == "identity" and design.parameter not in ("v", "a", "t")

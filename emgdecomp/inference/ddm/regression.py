@@ -36,7 +36,7 @@ class Regression:
     cell: Index
     """Of each trial."""
 
-    def restricted(self, trials: slice) -> "Regression":
+    def restricted(self, trials: Index) -> "Regression":
         """With only the cells and rows of those trials."""
         cells, cell = np.unique(self.cell[trials], return_inverse=True)
         used, rows = np.unique(self.rows[cells], return_inverse=True)
@@ -59,13 +59,14 @@ class Regression:
 
 
 def build_regression(
-    model: DdmModel, layout: Layout, trials: pd.DataFrame, sign: Array
+    model: DdmModel, layout: Layout, trials: pd.DataFrame, sign: Array, apart: Index
 ) -> Regression:
+    """Trials that differ in `apart` share no cell."""
     blocks, links, row_of_trial = [], [], []
     offsets: list[float] = []
     for name in PARAMETERS:
         if design := layout.designs.get(name):
-            row = _distinct(trials, design.formula.columns)
+            row = distinct(trials, design.formula.columns)
             blocks.append(_rows(design, layout, trials, np.unique(row, return_index=True)[1]))
         else:
             row = np.zeros(len(trials), np.intp)
@@ -73,8 +74,8 @@ def build_regression(
         row_of_trial.append(row + len(offsets))
         offsets += [model.fixed_values().get(name, 0.0)] * blocks[-1].shape[0]
         links += [LINK_CODES[link_of(design)] if design else IDENTITY] * blocks[-1].shape[0]
-    keys = pd.DataFrame(np.column_stack([*row_of_trial, sign > 0]))
-    cell = _distinct(keys, list(keys))
+    keys = pd.DataFrame(np.column_stack([*row_of_trial, sign > 0, apart]))
+    cell = distinct(keys, list(keys))
     first = np.unique(cell, return_index=True)[1]
     matrix = _for_numba(sparse.vstack(blocks, format="csr"))
     rows = np.column_stack(row_of_trial)[first]
@@ -88,7 +89,7 @@ def _for_numba(matrix: sparse.csr_array) -> sparse.csr_array:
     return matrix
 
 
-def _distinct(table: pd.DataFrame, columns: list[str]) -> Index:
+def distinct(table: pd.DataFrame, columns: list[str]) -> Index:
     if not columns:
         return np.zeros(len(table), np.intp)
     return table.groupby(columns, sort=False).ngroup().to_numpy(np.intp, copy=True)

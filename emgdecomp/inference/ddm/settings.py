@@ -30,6 +30,8 @@ class DdmModel(BayesianModel):
     kind: Literal["ddm"] = "ddm"
     outliers: Literal["estimate"] | Annotated[float, Field(ge=0, lt=1)] = "estimate"
     """The share of contaminant trials, or "estimate"."""
+    truncation: bool = True
+    """Whether to allow for trials that were lost by their time, as to a deadline or to trimming."""
     boundaries: Literal["responses", "correct"] = "responses"
     """"correct" makes them error and correct even where the table names both responses."""
 

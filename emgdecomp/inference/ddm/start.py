@@ -4,16 +4,17 @@ import math
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.special import logit
 
+from emgdecomp.inference.absorption import reproduce
 from emgdecomp.inference.ddm.bounds import Bounds
+from emgdecomp.inference.ddm.first_estimates import first_estimates
 from emgdecomp.inference.ddm.layout import Index, Layout
 from emgdecomp.inference.ddm.priors import defaults_of, link_of
 from emgdecomp.inference.ddm.regression import Array
 from emgdecomp.inference.ddm.transport import Hierarchy, Point
 from emgdecomp.inference.result import LINKS
 from emgdecomp.inference.term_priors import column_ranges
+from emgdecomp.trials.windows import start_late
 
 # Near 0, the density depends on these through their squares.
 VARIABILITIES = ("sv", "sz", "st")
@@ -24,8 +25,8 @@ SPREAD_SCALE = 6
 def describe_hierarchy(
     layout: Layout, trials: pd.DataFrame, outcome: str, jumping: Index | tuple[()] = ()
 ) -> tuple[Hierarchy, Point]:
-    guesses = _guesses(trials, outcome)
-    value, bounds, prior_sd = _rough_values(layout, guesses.median(), len(trials))
+    guesses = first_estimates(trials, outcome)
+    value, bounds, prior_sd = _rough_values(layout, guesses.median(), trials)
     is_skewed = np.zeros(layout.size, bool)
     for name, design in layout.designs.items():
         is_skewed[layout.positions[name]] = (
@@ -66,21 +67,9 @@ def describe_hierarchy(
     return hierarchy, start
 
 
-def _guesses(trials: pd.DataFrame, outcome: str) -> pd.DataFrame:
-    """For each participant.
-
-    `t` starts above the fast contaminants. From below, the search could stop at the first of them,
-    since a trial costs a little while it changes from a decision into a contaminant.
-    """
-    grouped = trials.groupby("participant", sort=False)
-    t = 0.8 * grouped[outcome].quantile(0.15)
-    a = 2.4 * np.sqrt(grouped[outcome].median() - t)
-    v = logit(grouped.correct.mean().clip(0.05, 0.95)) / a
-    others = {"z": 0.5, "sv": 0.6, "sz": 0.3, "st": 0.3 * t, "outliers": 0.05}
-    return pd.DataFrame({"v": v, "a": a, "t": t, **others})
-
-
-def _rough_values(layout: Layout, guesses: pd.Series, n_trials: int) -> tuple[Array, Array, Array]:
+def _rough_values(
+    layout: Layout, guesses: pd.Series, trials: pd.DataFrame
+) -> tuple[Array, Array, Array]:
     """Of every unknown: a start, the four fields of `Bounds`, and the prior's sd before those."""
     value, bounds = (
         np.zeros(layout.size),
@@ -92,9 +81,11 @@ def _rough_values(layout: Layout, guesses: pd.Series, n_trials: int) -> tuple[Ar
         at, usual = layout.positions[name], defaults_of(design).usual_spread
         value[at] = LINKS[link_of(design)](guesses[name]) * design.population.is_level
         scale[at] = usual / column_ranges(design.population)
-        power[at] = 2 if name in VARIABILITIES and link_of(design) == "identity" else 1
+        # Where the start of the times is hidden, st may be large, and the share is known less well.
+        is_squared = name in VARIABILITIES and not (name == "st" and start_late(trials))
+        power[at] = 2 if is_squared and link_of(design) == "identity" else 1
         if name == "outliers" and link_of(design) == "identity":
-            scale[at] = 3 / n_trials  # its posterior's width in clean data
+            scale[at] = 0.01 if start_late(trials) else 3 / len(trials)  # its posterior's width
         for group in design.groups:
             at = layout.positions[f"{group.name}_sd"]
             value[at] = usual / column_ranges(group.matrix)
@@ -139,12 +130,8 @@ def _absorbed(layout: Layout, trials: pd.DataFrame, own: Index) -> dict[int, Arr
     for name, design in layout.designs.items():
         columns = design.population.values
         for group in (group for group in design.groups if "participant" in group.by):
-            terms, where = group.matrix.values, (group.index(trials), np.arange(len(trials)))
-            sums = [sparse.csr_array((term, where)) for term in terms.T]
-            gram, overlap = (np.stack([s @ x for s in sums], axis=1) for x in (terms, columns))
-            weights = np.linalg.pinv(gram, hermitian=True) @ overlap
-            explained = (weights * overlap).sum((0, 1)) / (columns**2).sum(0)
-            for column in np.flatnonzero(explained > 1 - 1e-9):
+            weights, left = reproduce(columns, group, trials)
+            for column in np.flatnonzero(left.diagonal() < 1e-9 * (columns**2).sum(0)):
                 effects = np.zeros(layout.size + 1)
                 effects[layout.positions[group.name]] = weights[..., column]
                 mixes.setdefault(layout.positions[name][column], effects[own])

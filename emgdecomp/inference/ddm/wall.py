@@ -9,7 +9,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from emgdecomp.inference.ddm.anchors import Anchors
 from emgdecomp.inference.ddm.layout import Index
@@ -60,8 +59,13 @@ class Wall:
 
 
 def find_wall(likelihood: Likelihood, anchors: Anchors) -> Wall:
-    fastest = pd.Series(likelihood.times).groupby(likelihood.regression.cell).min()
-    return Wall(likelihood, anchors, fastest.to_numpy(copy=True))
+    # A level of `t` that no counted trial bounds gets a wall far out of its way.
+    fastest, counted = (
+        np.full(len(likelihood.count), likelihood.times.max() + 10),
+        likelihood.counted,
+    )
+    np.minimum.at(fastest, likelihood.regression.cell[counted], likelihood.times[counted])
+    return Wall(likelihood, anchors, fastest)
 
 
 def _soften(slack: Array) -> Array:
