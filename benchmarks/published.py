@@ -69,17 +69,32 @@ def fit(model, out, table=TRIALS, outcome="rt"):
     return seconds
 
 
+def as_published(example, out):
+    """A copy of the example with the plain likelihood, which the authors used."""
+    text = (SHARED / "examples" / example).read_text()
+    (out / example).write_text(f"truncation = false\n{text}")
+    return out / example
+
+
 def published_fit(out):
-    fit(SHARED / "examples/published-ddm.toml", out / "6")
-    cells = pd.read_csv(out / "6/cells.csv", dtype={"contrast": str}, keep_default_na=False)
-    cells = cells.set_index(["parameter", "sat", "contrast"]).loc[list(INTERVALS), ["mean"]]
-    cells[["low", "high"]] = list(INTERVALS.values())
-    cells["inside"] = cells["mean"].round(2).between(cells.low, cells.high)
-    print(cells.round(3), f"\n{cells.inside.sum()} of {len(cells)} inside")
+    table = pd.DataFrame(INTERVALS, ["low", "high"]).T
+    example = "published-ddm.toml"
+    for name, model in (
+        ("6", as_published(example, out)),
+        ("default", SHARED / "examples" / example),
+    ):
+        fit(model, out / name)
+        cells = pd.read_csv(
+            out / name / "cells.csv", dtype={"contrast": str}, keep_default_na=False
+        )
+        table[name] = cells.set_index(["parameter", "sat", "contrast"])["mean"]
+        inside = table[name].round(2).between(table.low, table.high)
+        print(f"{name}: {inside.sum()} of {len(table)} inside the published intervals")
+    print(table.round(3))
 
 
 def motor_time(out):
-    fit(SHARED / "examples/motor-time-ddm.toml", out / "motor-time")
+    fit(as_published("motor-time-ddm.toml", out), out / "motor-time")
     table = pd.read_csv(out / "motor-time/coefficients.csv").set_index("term")
     mean, low, high = table.loc["center(mt)", ["mean", "hdi_low", "hdi_high"]]
     print(f"slope {mean:.3f} [{low:.3f}, {high:.3f}]; published 0.221 [0.099, 0.342]")
@@ -100,7 +115,9 @@ def authors_model(number):
         "st": "1",
     }
     boundaries = "responses" if number > 4 else "correct"
-    head = f'kind = "ddm"\noutliers = 0\nboundaries = "{boundaries}"\n[formulas]\n'
+    head = (
+        f'kind = "ddm"\noutliers = 0\ntruncation = false\nboundaries = "{boundaries}"\n[formulas]\n'
+    )
     return head + "".join(f"{name} = {json.dumps(text)}\n" for name, text in formulas.items())
 
 
