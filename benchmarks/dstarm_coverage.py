@@ -109,7 +109,8 @@ def main():
     if options.only != "coverage":
         pooled = fit(trials, options.jobs, resamples=0)
         show_bias("Mean error with the pooled bound", against_truth(pooled, truths))
-        cells = fit(trials[number < 40], options.jobs, resamples=0, variance_bound="cells")
+        published = {"variance_bound": "cells", "penalise_variability": False}
+        cells = fit(trials[number < 40], options.jobs, resamples=0, **published)
         show_bias("With a bound in every cell (40 participants)", against_truth(cells, truths))
     if options.only != "bias":
         pmt = fit(trials[number < options.resampled], options.jobs, resamples=options.resamples)

@@ -90,7 +90,10 @@ def methods(info: Mapping[str, Any]) -> str:
         f"{', with a roughness penalty' * model['smooth_density']}."
     )
     if model.get("penalise_variability"):
-        text += " Extreme values of sv and sz were penalised, as far as they were estimated."
+        text += (
+            " Where the decision had under a third of the variance, the fit was repeated with a "
+            "penalty on extreme values of any estimated sv and sz."
+        )
     if model["resamples"]:
         text += (
             f" Participants' intervals are percentiles of {model['resamples']} bootstrap "

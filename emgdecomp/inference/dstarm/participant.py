@@ -1,6 +1,7 @@
 """Everything that is estimated from one participant's trials."""
 
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from emgdecomp.inference.dstarm.deconvolve import deconvolve
 from emgdecomp.inference.dstarm.intervals import bootstrap_interval
 from emgdecomp.inference.dstarm.layout import STEP, Floats, Layout
 from emgdecomp.inference.dstarm.objective import Objective, Problem, Sample
-from emgdecomp.inference.dstarm.penalty import penalised
+from emgdecomp.inference.dstarm.penalty import PENALISED_BELOW, penalised
 from emgdecomp.inference.dstarm.search import (
     Function,
     Optimum,
@@ -74,9 +75,14 @@ def fit_participant(layout: Layout, model: DstarmModel, seed: int) -> Estimates:
             enough=6,
         )
 
-    objective = _objective(problem, problem.observed)
-    best = from_starts(objective)
-    decision, density = _densities(problem, problem.observed, best.vector, None)
+    for objective_of in (Objective, _penalised_objective):
+        objective = objective_of(problem, problem.observed)
+        best = from_starts(objective)
+        decision, density = _densities(problem, problem.observed, best.vector, None)
+        fitted = _expected(layout, decision, density)
+        shares = np.array([_variance(decision[c]) / _variance(fitted[c]) for c in problem.members])
+        if not model.penalise_variability or shares.min() >= PENALISED_BELOW:
+            break
     optima = {"dstarm": best}
     traditional: dict[str, dict[str, Floats]] = {}
     vectors, densities, failed = [best.vector], [density], 0
@@ -88,7 +94,7 @@ def fit_participant(layout: Layout, model: DstarmModel, seed: int) -> Estimates:
     for _ in range(model.resamples or MIN_RESAMPLES):
         counts = _resample(layout, resampling)
         sample = problem.sample(counts)
-        again = _objective(problem, sample)
+        again = objective_of(problem, sample)
         optimum = descend(again, best.vector, axes, space.rows, space.limits, RESAMPLE_TOLERANCE)
         if optimum.value == np.inf:
             optimum = from_starts(again)
@@ -107,7 +113,6 @@ def fit_participant(layout: Layout, model: DstarmModel, seed: int) -> Estimates:
         values = dict(zip(DECISION, space.unpack(vector[: space.size]).values, strict=True))
         traditional[method] = {p: values[p] for p in layout.matrices} | {"t": t, "st": st}
 
-    fitted = _expected(layout, decision, density)
     return Estimates(
         parameters=parameters[: 1 + model.resamples],
         nondecision=_refine(np.array(densities), grid.step),
@@ -116,18 +121,15 @@ def fit_participant(layout: Layout, model: DstarmModel, seed: int) -> Estimates:
         fitted=_refine(fitted, grid.step),
         optima=optima,
         traditional=traditional,
-        decision_share=np.array(
-            [_variance(decision[c]) / _variance(fitted[c]) for c in problem.members]
-        ),
+        decision_share=shares,
         a_ratio=float((high / low).max()),
-        rival_share=_rival_share(problem, best.vector, axes, resampling),
+        rival_share=_rival_share(problem, objective_of, best.vector, axes, resampling),
         failed_resamples=failed if model.resamples else 0,
     )
 
 
-def _objective(problem: Problem, sample: Sample) -> Function:
-    plain = Objective(problem, sample)
-    return penalised(plain, problem.space) if problem.model.penalise_variability else plain
+def _penalised_objective(problem: Problem, sample: Sample) -> Function:
+    return penalised(Objective(problem, sample), problem.space)
 
 
 def _expected(layout: Layout, decision: Floats, density: Floats) -> Floats:
@@ -136,7 +138,13 @@ def _expected(layout: Layout, decision: Floats, density: Floats) -> Floats:
     return counts * (layout.group >= 0)[:, None]
 
 
-def _rival_share(problem: Problem, best: Floats, axes: Floats, rng: np.random.Generator) -> float:
+def _rival_share(
+    problem: Problem,
+    objective_of: Callable[[Problem, Sample], Function],
+    best: Floats,
+    axes: Floats,
+    rng: np.random.Generator,
+) -> float:
     """In the condition where it is highest."""
     layout, space = problem.layout, problem.space
     if "a" not in layout.matrices:
@@ -146,7 +154,7 @@ def _rival_share(problem: Problem, best: Floats, axes: Floats, rng: np.random.Ge
     found = []
     for _ in range(rival.REPEATS):
         again = Problem(rival.simulated(layout, expected, problem.grid.step, rng), problem.model)
-        objective = _objective(again, again.observed)
+        objective = objective_of(again, again.observed)
         optimum = descend(objective, start, axes, space.rows, space.limits, RESAMPLE_TOLERANCE)
         found.append(space.unpack(optimum.vector).values[A])
     return float((np.median(found, axis=0) / space.unpack(best).values[A]).max())

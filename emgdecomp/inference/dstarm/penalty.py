@@ -15,6 +15,9 @@ from emgdecomp.inference.dstarm.space import SV, SZ, A, Space
 EXTREME = np.array([4.0, 0.9])
 """Where sv times a, and sz, each add 1. Neither has a unit, so slow and fast tasks fare alike."""
 POWER = 4
+PENALISED_BELOW = 1 / 3
+"""The decision's share of the variance under which a participant is fitted again with the penalty.
+Elsewhere it would only add to D*M's underestimate of sv, and with it of v."""
 
 
 def penalised(objective: Function, space: Space) -> Function:

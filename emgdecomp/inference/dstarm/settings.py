@@ -35,8 +35,8 @@ class DstarmModel(Model):
     smooth_density: bool = True
     """Penalise the roughness of the non-decision density; false gives the published estimator."""
     penalise_variability: bool = True
-    """Penalise extreme sv and sz, which few trials cannot rule out; false gives the published
-    estimator."""
+    """Penalise extreme sv and sz where the decision has under a third of the variance; false
+    gives the published estimator."""
     restarts: int = Field(24, ge=2, le=1000)
     """The most local searches for one participant. Searching ends once six reach the best."""
     traditional: tuple[Literal["ml", "qml"], ...] = ("ml", "qml")
