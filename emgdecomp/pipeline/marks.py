@@ -20,8 +20,8 @@ from emgdecomp.files import replacing
 from emgdecomp.onsets.rise import Rise, choose_rise
 from emgdecomp.pipeline.cluster import ClusterSettings
 from emgdecomp.pipeline.digests import Inputs, code_digest, digest, file_digest, what_changed
+from emgdecomp.pipeline.messages import without_absolute_paths
 from emgdecomp.pipeline.participants import Marks, Sources, find_participants, mark_participant
-from emgdecomp.pipeline.private_paths import ShortPaths
 from emgdecomp.pipeline.results import CACHE
 from emgdecomp.pipeline.rise import deciding
 from emgdecomp.pipeline.study import Study
@@ -154,17 +154,17 @@ def _mark_by_rule(
     todo = [(participant, everyone[participant]) for participant in reasons]
     size = sum(path.stat().st_size for _, each in todo for path in each.paths if path.exists())
     here = int(hurry) if workers.remote or size >= SPREAD_FROM_BYTES else len(todo)
-    shown = ShortPaths(study, cache.parent)
     compute = partial(_compute, study, rise, cache)
     for index, result in chain(
         enumerate(attempt(compute, item) for item in todo[:here]),
         ((here + index, result) for index, result in workers.each(compute, todo[here:])),
     ):
-        participant = todo[index][0]
+        participant, sources = todo[index]
+        shown = partial(without_absolute_paths, folder=study.folder, paths=sources.paths)
         if result.error:
             yield Marked(participant, failure=shown(result.failure), reason=reasons[participant])
         else:
-            result = replace(result, notices=shown(result.notices))
+            result = replace(result, notices=tuple(map(shown, result.notices)))
             yield _marked(participant, _store(cache, participant, result), reasons[participant])
 
 

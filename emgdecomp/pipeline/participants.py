@@ -21,6 +21,7 @@ from emgdecomp.recordings.marker_files import Markers, read_markers
 from emgdecomp.recordings.markers import marked_bursts, marked_run, onset_times, place_in_markers
 from emgdecomp.recordings.recording import Recording
 from emgdecomp.recordings.runs import read_run
+from emgdecomp.recordings.settings import without_root
 from emgdecomp.recordings.signals import Muscle, emg_rate, read_muscles, read_span
 from emgdecomp.recordings.triggers import Codebook, check_codes
 
@@ -166,8 +167,8 @@ def _check_complete(study: Study, participant: str, sources: Sources) -> None:
     ):
         if pattern and not found:
             raise InputError(
-                f"No file matches 'recordings.{key}' ({pattern}) for {participant}. Add it, or "
-                "list them in 'exclusions.participants'."
+                f"No file matches 'recordings.{key}' ({without_root(pattern)}) for {participant}. "
+                "Add it, or list them in 'exclusions.participants'."
             )
     if sources.recordings and len(sources.markers) not in (0, len(sources.recordings)):
         raise InputError(

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, PrivateAttr, field_validator, model_validator
+from pydantic import Field, PrivateAttr, field_serializer, field_validator, model_validator
 
 from emgdecomp.errors import InputError, suggest
 from emgdecomp.files import shipped
@@ -16,6 +16,7 @@ from emgdecomp.recordings.settings import (
     ResponseSettings,
     StimulusSettings,
     code_text,
+    without_root,
 )
 from emgdecomp.settings import Levels, Settings, read_toml, validate
 from emgdecomp.tables import find_column, read_rows, refuse_rows, require_column
@@ -45,6 +46,10 @@ class ParticipantSettings(Settings):
     """A table with a `participant` column, and a column for each factor or covariate. In a BIDS
     data set, `participants.tsv` by default."""
 
+    @field_serializer("table", when_used="json-unless-none")
+    def _shown(self, table: Path) -> str:
+        return without_root(table)
+
 
 class Analysis(Settings):
     """One model, fitted to each of some outcomes."""
@@ -53,6 +58,10 @@ class Analysis(Settings):
     """A model file, or the name of one that is shipped."""
     outcomes: Levels = Field(("rt", "pmt"), min_length=1)
     """The columns of `trials.csv` to fit."""
+
+    @field_serializer("model", when_used="json")
+    def _shown(self, model: str) -> str:
+        return without_root(model)
 
     @field_validator("outcomes")
     @classmethod

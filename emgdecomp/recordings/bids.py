@@ -10,7 +10,7 @@ import pandas as pd
 
 from emgdecomp.errors import InputError, suggest
 from emgdecomp.recordings.patterns import Part
-from emgdecomp.tables import numbers, read_rows, require_column
+from emgdecomp.tables import find_column, numbers, read_rows, require_column
 
 if TYPE_CHECKING:
     from mne_bids import BIDSPath
@@ -88,20 +88,19 @@ def events(recording: Path) -> list[pd.DataFrame]:
         return []
     table = read_rows(path, expect=["onset"])
     times = numbers(table[require_column(table, ["onset"], path)], path)
-    durations = numbers(table["duration"], path).fillna(0) if "duration" in table else 0.0
+    lasting, *labels = (find_column(table, [name]) for name in ("duration", "trial_type", "value"))
+    durations = numbers(table[lasting], path).fillna(0) if lasting else 0.0
     return [
         pd.DataFrame({"time": times, "duration": durations, "label": table[column]}).dropna()
-        for column in ("trial_type", "value")
-        if column in table
+        for column in filter(None, labels)
     ]
 
 
 def bad_channels(recording: Path) -> list[str]:
     path = sidecar(recording, "channels")
     table = read_rows(path, expect=["name"]) if path else pd.DataFrame()
-    if not {"name", "status"} <= set(table):
-        return []
-    return table["name"][table["status"].str.lower() == "bad"].tolist()
+    names, status = (find_column(table, [name]) for name in ("name", "status"))
+    return table[names][table[status].str.lower() == "bad"].tolist() if names and status else []
 
 
 def _recordings(root: Path) -> list["BIDSPath"]:

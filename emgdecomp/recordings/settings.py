@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
+from pathlib import PurePosixPath, PureWindowsPath
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_serializer, field_validator, model_validator
 
 from emgdecomp.settings import Level, Levels, Settings, as_level, as_list
 
@@ -15,6 +16,15 @@ def code_text(value: Any) -> Any:
     if isinstance(text, str) and (found := re.fullmatch(r"([SR]?) *0*(\d+)(?:\.0*)?", text)):
         return found[1] + found[2]
     return text
+
+
+def without_root(path: object) -> str:
+    """A path as the report lists it. Results are shared, so an absolute one keeps only its end."""
+    given = PureWindowsPath(str(path))
+    if not given.root:
+        return str(path)
+    varying = [at for at, part in enumerate(given.parts) if "{" in part]
+    return str(PurePosixPath("…", *given.parts[min(varying, default=-1) :]))
 
 
 Code = Annotated[str, BeforeValidator(code_text, json_schema_input_type=str | int)]
@@ -49,6 +59,10 @@ class RecordingSettings(Settings):
     log_rt: str | Literal[False] | None = None
     """The log's column of response times, or `false` to pair rows by their codes alone. By default
     it is found by its name."""
+
+    @field_serializer("files", "markers", "logs", when_used="json-unless-none")
+    def _shown(self, pattern: str) -> str:
+        return without_root(pattern)
 
     @model_validator(mode="after")
     def _patterns(self) -> Self:

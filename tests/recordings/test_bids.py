@@ -86,8 +86,9 @@ def test_bad_stretches_and_channels(session, tmp_path, caplog, named):
     session.save(tmp_path / f"{EMG}_emg.bdf")
     shown = session.truth["sample"] / session.rate
     bad = [(shown[3], shown[5] - shown[3], "BAD_movement"), (shown[8], 1, "BAD_blink")]
-    write_events(session, tmp_path / f"{EMG}_events.tsv", more=bad)
-    channels = "name\ttype\tstatus\nEXG1\tEMG\tgood\nEXG3\tEMG\tbad\nCz\tEEG\tbad\n"
+    path = tmp_path / f"{EMG}_events.tsv"
+    write_events(session, path, more=bad).rename(columns=str.title).to_csv(path, sep="\t")
+    channels = "Name\ttype\tStatus\nEXG1\tEMG\tgood\nEXG3\tEMG\tbad\nCz\tEEG\tbad\n"
     (tmp_path / "task-a_channels.tsv").write_text(channels, encoding="utf-8")
     trials = trials_in(tmp_path, ".", **named)
     assert trials.index[trials["excluded"] == "annotated BAD_movement"].tolist() == [3, 4, 5]
