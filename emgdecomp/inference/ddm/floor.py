@@ -8,11 +8,11 @@ from emgdecomp.inference.ddm.regression import Array, Regression, distinct
 from emgdecomp.inference.ddm.settings import T
 from emgdecomp.wfpt.elementary import compiled
 
-SLOPES = ((0.06, 0.015), (0.015, 0.002))
-"""Below each first number the prior falls as a normal with the second as its sd, in seconds.
-
-The gentle slope turns the sampler round, which a wall would stop. The steep one holds against data.
-"""
+BEND, BEND_SD = 0.06, 0.015
+"""Below the first the prior falls as a normal with the second as its sd, in seconds. That turns
+the sampler round, which a wall would stop."""
+RAMP, RAMP_SLOPE, RAMP_SLOPE_PER_TRIAL = 0.02, 400.0, 10.0
+"""Below the first its logarithm also falls along a line, more steeply than trials can pull."""
 
 
 def floor_weights(layout: Layout, regression: Regression, trials: pd.DataFrame) -> Array:
@@ -25,10 +25,13 @@ def floor_weights(layout: Layout, regression: Regression, trials: pd.DataFrame) 
 
 
 @compiled
-def keep_t_positive(by_cell: Array, parameters: Array, weights: Array) -> None:
+def keep_t_positive(by_cell: Array, parameters: Array, weights: Array, count: Array) -> None:
     for cell in range(len(by_cell)):
-        for start, sd in SLOPES:
-            below = (start - parameters[cell, T]) / sd
-            if below > 0:
-                by_cell[cell, T] += weights[cell] * below / sd
-                by_cell[cell, -1] -= weights[cell] * below**2 / 2
+        t, weight = parameters[cell, T], weights[cell]
+        if t < BEND:
+            by_cell[cell, T] += weight * (BEND - t) / BEND_SD**2
+            by_cell[cell, -1] -= weight * ((BEND - t) / BEND_SD) ** 2 / 2
+        if t < RAMP and weight > 0:
+            slope = weight * RAMP_SLOPE + count[cell] * RAMP_SLOPE_PER_TRIAL
+            by_cell[cell, T] += slope
+            by_cell[cell, -1] -= slope * (RAMP - t)

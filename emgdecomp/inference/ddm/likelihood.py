@@ -84,7 +84,7 @@ class Likelihood:
         by_cell = _sum_by_cell(self._scratch.out, self._starts, self._steepest)
         if self.truncation:
             by_cell -= self.count[:, None] * self.truncation.by_cell(parameters)
-        keep_t_positive(by_cell, parameters, self._floor_weights)
+        keep_t_positive(by_cell, parameters, self._floor_weights, self.count)
         return by_cell
 
     def blunted(self) -> "Likelihood":
