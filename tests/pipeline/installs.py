@@ -52,7 +52,8 @@ class Installed:
     def __init__(self, python, folder, home, **environment):
         self.folder = folder
         self.python = [*AS_ANY_USER, python]
-        inherited = {key: os.environ[key] for key in ("PATH", "SYSTEMROOT") if key in os.environ}
+        always_set = "PATH", "SYSTEMROOT", "USERNAME"
+        inherited = {key: os.environ[key] for key in always_set if key in os.environ}
         environment |= inherited | {"HOME": str(home), "USERPROFILE": str(home)}
         self.options = {"cwd": home, "env": environment, "encoding": "utf-8"}
 

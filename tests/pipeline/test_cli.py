@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -34,7 +35,7 @@ def test_every_public_name_can_be_imported():
 @pytest.mark.parametrize(
     ("file", "old", "new", "expected"),
     [
-        ("study.toml", "recordings/{", "recording/{", ["recording/{participant}.bdf"]),
+        ("study.toml", "recordings/{", "recording/{", [f"recording{os.sep}{{participant}}.bdf"]),
         ("study.toml", "codes.csv", "code.csv", ["code.csv", "Check the path"]),
         ("study.toml", '"model.toml"', '"modle.toml"', ["modle.toml"]),
         ("study.toml", "EXG3", "EXG33", ["S01.bdf", "EXG33", "EXG3'"]),
@@ -109,6 +110,24 @@ def test_fit_and_compare_give_the_numbers_of_run_and_print_milliseconds(finished
     assert (status, "speed - accuracy" in printed) == (0, True)
     written = (tmp_path / "comparison.csv").read_bytes()
     assert written == (results / "fits/times-comparison.csv").read_bytes()
+
+
+def test_a_model_files_table_applies_in_run_as_the_options_do_in_fit(study, tmp_path, capsys):
+    model, results = study.parent / "model.toml", study.parent / "results"
+    edit(model, "1 + sat", "1 + haste")
+    options = "--column", "haste=sat", "--level", "haste:speed=1", "--level", "haste:accuracy=0"
+    arguments = "fit", results / "trials.csv", "--model", model, "--out", tmp_path / "fit"
+    assert command(capsys, *arguments, *options, "--jobs", 1)[0] == 0
+    recorded = json.loads((tmp_path / "fit/fit.json").read_bytes())["model"]["table"]
+    assert recorded["columns"] == {"haste": "sat"}
+    lines = 'columns.haste = "sat"\nlevels.haste = { speed = 1, accuracy = 0 }'
+    edit(model, "[formulas]", f"[table]\n{lines}\n[formulas]")
+    edit(study, '["rt", "pmt"]', '["rt"]')
+    emgdecomp.run(study, until="fits", jobs=1)
+    assert tables(results / "fits/times-rt") == tables(tmp_path / "fit")
+    # The fit reads `sat`, though no formula names it.
+    edit(study.parent / "codes.csv", "speed,low", "accuracy,low")
+    assert "fits/times-rt" in emgdecomp.run(study, until="fits", jobs=1).redone
 
 
 def test_a_fit_that_did_not_converge_is_marked_everywhere(study, tmp_path, capsys):
