@@ -43,7 +43,7 @@ def difference(results: Results, analysis: Analysis) -> Difference | None:
                 assumes = compared.difference_assumes.iloc[0]
                 how = "takes the two fits as independent"
                 if assumes.startswith("paired"):
-                    how = f"allows for what the two fits share ({assumes})"
+                    how = f"is a 95% confidence interval from {assumes}"
                 note = f" The interval of {header} {how}."
                 return Difference(rows.assign(series=DIFFERENCE), header, note)
     return None
