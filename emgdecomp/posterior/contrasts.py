@@ -48,7 +48,7 @@ def effect_draws(fit: Fit) -> tuple[pd.DataFrame, Array]:
 def all_effects(fit: Fit) -> Iterator["Effects"]:
     """Of each parameter: those of its factors, and then those of each covariate and product."""
     for design in fit.designs.values():
-        yield Effects(design, fit.trials)
+        yield Effects(fit, design)
         names = sorted(design.covariates, key=list(fit.trials).index)
         products = {
             slopes
@@ -57,8 +57,8 @@ def all_effects(fit: Fit) -> Iterator["Effects"]:
             for slopes in itertools.combinations([n for n in names if n in term], size + 1)
         }
         for slopes in sorted(products, key=lambda x: (len(x), [*map(names.index, x)])):
-            yield (first := Effects(design, fit.trials, slopes))
-            if len(slopes) == 1 and (second := Effects(design, fit.trials, slopes * 2)).adds(first):
+            yield (first := Effects(fit, design, slopes))
+            if len(slopes) == 1 and (second := Effects(fit, design, slopes * 2)).adds(first):
                 yield second
 
 
@@ -69,8 +69,10 @@ class Effects:
     of the table's column, whatever functions and link lie between it and the parameter.
     """
 
-    def __init__(self, design: Design, trials: pd.DataFrame, slopes: tuple[str, ...] = ()) -> None:
+    def __init__(self, fit: Fit, design: Design, slopes: tuple[str, ...] = ()) -> None:
+        trials = fit.trials
         self.design, self.slopes, self._trials = design, slopes, trials
+        self._is_linear = fit.info["links"][design.parameter] == "identity"
         self._levels = {name: design.predictors[name].levels for name in design.factors}
         cells = design.cells(trials, design.factors)
         if len(cells) < math.prod(map(len, self._levels.values())) <= MAX_CELLS:
@@ -134,20 +136,20 @@ class Effects:
     def _contrasts(self) -> Iterator[Contrast]:
         """Every mean, main effect and interaction that the formula can express."""
         factors = sorted(self._levels, key=list(self._trials).index)
-
-        def in_one_term(names: tuple[str, ...]) -> bool:
-            terms = self.design.population.interactions
-            return any({*names, *self.slopes} <= term for term in terms)
-
         for size in range(len(factors) + 1):
-            for compared in filter(in_one_term, itertools.combinations(factors, size)):
-                others = [f for f in factors if f not in compared and in_one_term((*compared, f))]
+            for compared in filter(self._in_one_term, itertools.combinations(factors, size)):
+                others = [
+                    f for f in factors if f not in compared and self._in_one_term((*compared, f))
+                ]
                 withins = [{f: level} for f in others for level in self._levels[f]]
                 if size + len(self.slopes) > MAX_ORDER_WITHIN:
                     withins = []
                 for pairs in itertools.product(*map(self._pairs, compared)):
                     for within in [{}, *withins]:
                         yield Contrast(dict(zip(compared, pairs, strict=True)), within)
+
+    def _in_one_term(self, factors: tuple[str, ...]) -> bool:
+        return any({*factors, *self.slopes} <= term for term in self.design.population.interactions)
 
     def _pairs(self, factor: str) -> list[tuple[str, str]]:
         """Each level against the first; on a line, only the last against the first."""
@@ -180,8 +182,12 @@ class Effects:
         weights = signs * complete * self._shares[averaged].to_numpy(float).prod(axis=1)
         if not weights.any():
             return None, ""
+        weights *= corners / np.abs(weights).sum()
+        interacts = any(self._in_one_term((*contrast.pairs, name)) for name in averaged)
+        if self._is_linear and not interacts:  # the effect is then the same in every stratum
+            return weights, ""
         used = cells.loc[weights != 0, [name for name in averaged if name != "correct"]]
-        return weights * corners / np.abs(weights).sum(), self._confinement(used, corners)
+        return weights, self._confinement(used, corners)
 
     def _confinement(self, used: pd.DataFrame, corners: int) -> str:
         present = {name: used[name].unique().tolist() for name in used}

@@ -21,7 +21,7 @@ def measured_effects(fit: Fit, mt: pd.Series) -> pd.DataFrame:
     participants; with one participant, over trials.
     """
     design = fit.designs["t"]
-    effects = Effects(design, fit.trials)
+    effects = Effects(fit, design)
     labels, cells = pd.DataFrame([*effects.weights], columns=KEYS), effects.cells
     weights = np.array([*effects.weights.values()]).T
     cell = np.zeros(len(fit.trials), int)
@@ -41,7 +41,7 @@ def measured_effects(fit: Fit, mt: pd.Series) -> pd.DataFrame:
 
 def level_means(fit: Fit, parameter: str, factor: str, moderator: str | None) -> pd.DataFrame:
     """At each level, `within` each of the moderator's, averaged over the other factors."""
-    effects = Effects(fit.designs[parameter], fit.trials)
+    effects = Effects(fit, fit.designs[parameter])
     keys, weights = [], []
     for levels in (
         effects.cells[[factor, *filter(None, [moderator])]].drop_duplicates().to_dict("records")

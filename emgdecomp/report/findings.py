@@ -50,8 +50,11 @@ def effect_tables(
 
 
 def differences(key: pd.DataFrame) -> pd.DataFrame:
-    """The rows that share a figure's axis: neither means nor slopes."""
-    return key[(key.effect != MEAN) & ~is_slope(key) & key["mean"].notna()]
+    """The rows that share a figure's axis: neither means nor slopes.
+
+    An overall row stays even without numbers, since it names the rows below it.
+    """
+    return key[(key.effect != MEAN) & ~is_slope(key) & (key["mean"].notna() | (key.within == ""))]
 
 
 def _diffusion(results: Results, analysis: Analysis) -> Iterator[Block]:

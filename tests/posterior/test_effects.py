@@ -99,6 +99,14 @@ def test_an_average_that_lacks_a_cell_is_empty_and_its_part_is_named():
     assert np.isfinite(effect_draws(known_fit("0 + a:b", trials, truth))[1]).all()
 
 
+def test_a_missing_cell_spares_the_effects_that_do_not_depend_on_it():
+    trials = crossed(a="xy", b="pq", age=[20, 30]).query("not (a == 'y' and b == 'q')")
+    found = effects("0 + a:b + center(age)", trials, {"center(age)": 0.1})
+    assert found["age", "per unit"].to_dict() == pytest.approx({"": 0.1})
+    found = effects("0 + a:b + center(age)", trials, {"center(age)": 0.1}, "log")
+    assert np.isnan(found["age", "per unit", ""])
+
+
 def test_an_interaction_of_four_factors_is_listed():
     trials = crossed(a="xy", b="xy", c="xy", d="xy")
     found = effects("a*b*c*d", trials, {"a[y]:b[y]:c[y]:d[y]": 2})

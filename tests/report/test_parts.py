@@ -14,6 +14,9 @@ from emgdecomp.pipeline.analyses import plan_fits
 from emgdecomp.pipeline.study import load_study
 from emgdecomp.posterior.encoding import encoding_time, v1_latency
 from emgdecomp.report.blocks import Estimate, Table
+from emgdecomp.report.effect_figures import forest
+from emgdecomp.report.effects import labelled
+from emgdecomp.report.findings import differences
 from emgdecomp.report.latex import latex
 from emgdecomp.report.wording import PARAMETERS
 from emgdecomp.report.workbook import write_workbook
@@ -82,6 +85,14 @@ def test_a_wide_latex_table_compiles_and_fits_the_page(tmp_path, n_rows):
     log = subprocess.run(command, cwd=tmp_path, check=True, capture_output=True).stdout
     assert b"Overfull" not in log
     assert b"too large" not in log
+
+
+def test_an_effect_in_some_levels_only_is_drawn_under_its_own_name():
+    rows = [("a", "y - x", "", 1), ("b", "q - p", "", np.nan), ("b", "q - p", "only a=x", 2)]
+    table = pd.DataFrame(rows, columns=["effect", "comparison", "within", "mean"])
+    table = table.assign(parameter="v", series="rt", hdi_low=table["mean"], hdi_high=table["mean"])
+    (ax,) = forest(differences(labelled(table)), {"rt": "RT"}).axes
+    assert [x.get_text() for x in ax.get_yticklabels()] == ["a: y − x", "b: q − p", "only a = x"]
 
 
 def test_the_workbook_has_unrounded_numbers_and_no_formulas(tmp_path):
