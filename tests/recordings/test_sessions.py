@@ -37,6 +37,14 @@ def test_sessions_are_a_column_and_runs_count_through_them(tmp_path, name, files
     assert trials["run"].tolist() == [1] * 6 + [2] * 6 + [3] * 6
 
 
+def test_practice_is_counted_within_each_session(tmp_path):
+    name = "{participant}_{session}_{run}.bdf"
+    record(tmp_path, name)
+    rule = {"numbers": "1-2", "within": "session", "reason": "practice"}
+    trials = trials_in(tmp_path, name, exclusions__trials=[rule])
+    assert trials["trial"][trials["excluded"] == "practice"].tolist() == [1, 2, 13, 14]
+
+
 def test_a_factor_may_be_called_session_only_where_the_files_have_none(session, tmp_path):
     session.save(tmp_path / "S1_a.bdf")
     (tmp_path / "people.csv").write_text("participant,session\nS1,morning\n", encoding="utf-8")

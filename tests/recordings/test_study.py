@@ -119,6 +119,7 @@ def test_a_recording_that_the_pattern_misses_is_named(tmp_path, caplog):
 def test_the_reference_names_every_key_and_its_example_loads():
     page = (Path(__file__).parents[2] / "docs/study.md").read_text(encoding="utf-8")
     load_study(tomllib.loads(re.findall(r"(?s)```toml\n(.*?)```", page)[0]))
+    page += (Path(__file__).parents[2] / "docs/exclusions.md").read_text(encoding="utf-8")
     tables = Study.model_json_schema()["$defs"]
     described_elsewhere = {"DetectionSettings", "ClusterSettings", "SlurmSettings"}
     keys = [
