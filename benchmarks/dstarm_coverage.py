@@ -107,7 +107,7 @@ def main():
     number = trials.participant.astype(int)
 
     if options.only != "coverage":
-        pooled = fit(trials, options.jobs, resamples=0)
+        pooled = fit(trials, options.jobs, resamples=0, penalise_variability=False)
         show_bias("Mean error with the pooled bound", against_truth(pooled, truths))
         published = {"variance_bound": "cells", "penalise_variability": False}
         cells = fit(trials[number < 40], options.jobs, resamples=0, **published)
