@@ -19,8 +19,13 @@ type Rows = NDArray[np.bool_]
 
 # The columns that `find_windows` gives.
 LIMITS = ["correct_from", "correct_to", "error_from", "error_to"]
+FIRST = "error_from"
+"""The earlier of the two starts."""
 INSIDE, GUESS = "inside_window", "guess_probability"
 COLUMNS = [*LIMITS, INSIDE, GUESS]
+
+SET = "\0set"
+"""A column of passing use, whose name no table can have."""
 
 GUESSES_LEFT = 0.002
 """The share of a participant's trials that may still be guesses inside the window."""
@@ -41,8 +46,7 @@ def find_windows(table: pd.DataFrame, outcome: str) -> tuple[pd.DataFrame, list[
     # Guesses that a filter has excluded show where those that it left may lie.
     filtered = table[is_timed & (table["excluded"] == FAST_GUESS)]
     guess, share, guesses_end = _guessing(trials, outcome, filtered)
-    uncut = trials["participant"].isin(_with_all_fast_trials(table, outcome)).to_numpy()
-    uncut = uncut & (guesses_end == 0)
+    is_whole = trials["participant"].isin(_with_every_trial(table, outcome)).to_numpy()
 
     def sets_by_end(signed: Floats, rows: Rows) -> tuple[Index, list[str]]:
         some = {name: levels[rows] for name, levels in conditions.items()}
@@ -56,11 +60,17 @@ def find_windows(table: pd.DataFrame, outcome: str) -> tuple[pd.DataFrame, list[
     deepest = pd.Series(times).where(rank > depth).groupby(early).transform("min")
     clear = ~(times < np.fmin(guesses_end, deepest.to_numpy()))
     late, late_names = sets_by_end(times, clear)
+    # Trials that are in the table but not fitted show that nothing was cut above them.
+    aside = pd.concat([table[is_timed & (table["excluded"] != "")], trials[~clear]])
+    aside_times, aside_sets = _in_sets(aside, outcome, trials.assign(**{SET: early}), early_names)
     inside, limits = clear.copy(), []
     # Trimming often spares the errors, so correct responses have limits of their own.
     for response, pool in (correct, clear & correct), (~correct, clear):
-        start, marks_start = _end(-times, early, pool)
-        start, marks_start = np.where(uncut, 0.0, start), marks_start & ~uncut
+        fastest, marks_start = _end(-times, early, pool)
+        by_set = pd.Series(-fastest).groupby(early).first().to_numpy()
+        below = _end(aside_times, aside_sets, aside_times < by_set[aside_sets], early)[0]
+        known = np.where(np.isnan(below) & is_whole, 0.0, below)
+        start, marks_start = np.fmin(known, -fastest), marks_start & np.isnan(known)
         end, marks_end = _end(times, late, pool)
         if outcome == "pmt" and "rt" in trials:
             # A cut on RT is one on PMT at a point that varies with MT. Its mean serves as well.
@@ -68,9 +78,9 @@ def find_windows(table: pd.DataFrame, outcome: str) -> tuple[pd.DataFrame, list[
             slowest_rt, marks_rt = _end(rt, late, pool & np.isfinite(rt))
             reach = pd.Series(np.fmin(end, slowest_rt - (rt - times)))
             end, marks_end = reach.groupby(late).transform("mean").to_numpy(), marks_end | marks_rt
-        is_open = end > -start
+        is_open = end > start
         inside &= ~marks_start & ~marks_end & (is_open | ~response)
-        limits += [np.where(is_open, -start, 0.0), np.where(is_open, end, 0.0)]
+        limits += [np.where(is_open, start, 0.0), np.where(is_open, end, 0.0)]
     columns = dict(zip(COLUMNS, [*limits, inside, guess], strict=True))
     return pd.DataFrame(columns, trials.index), list(dict.fromkeys([*early_names, *late_names]))
 
@@ -82,7 +92,7 @@ def is_inside(trials: pd.DataFrame) -> Rows:
 
 def start_late(trials: pd.DataFrame) -> bool:
     """Whether most windows hide how the times begin."""
-    return LIMITS[0] in trials and bool(trials[LIMITS[0]].median() > 0)
+    return FIRST in trials and bool(trials[FIRST].median() > 0)
 
 
 def windows_table(trials: pd.DataFrame, conditions: list[str]) -> pd.DataFrame:
@@ -91,7 +101,7 @@ def windows_table(trials: pd.DataFrame, conditions: list[str]) -> pd.DataFrame:
     return grouped[INSIDE].agg(n_trials="size", n_inside="sum").reset_index()
 
 
-def _with_all_fast_trials(table: pd.DataFrame, outcome: str) -> pd.Index:
+def _with_every_trial(table: pd.DataFrame, outcome: str) -> pd.Index:
     """The participants whose windows can begin at 0, which measures `t` far more precisely.
 
     That takes proof that no row is missing: trial numbers without a gap and, since those may have
@@ -104,14 +114,18 @@ def _with_all_fast_trials(table: pd.DataFrame, outcome: str) -> pd.Index:
     if "sample" not in table:
         counts = pd.crosstab(who, table.get("stimulus", who)).to_numpy()
         is_whole &= counts.size > 4 and np.ptp(counts) == 0
-    lost = (table["excluded"] != "") | ~(table[outcome] > 0)
-    for_being_fast = (table["excluded"] == FAST_GUESS) | (
-        table["correct"].notna() & table[[outcome, *table.filter(["rt"])]].isna().all(axis=1)
-    )
-    # Any other rule that cut by time has taken the very fastest.
-    fastest = table[outcome].groupby(who).rank(method="first") <= 2
-    is_cut = for_being_fast.groupby(who).any() | ((lost & fastest).groupby(who).sum() == 2)
-    return is_whole.index[is_whole & ~is_cut]
+    has_no_time = table[[outcome, *table.filter(["rt"])]].isna().all(axis=1)
+    was_blanked = (has_no_time & table["correct"].notna()).groupby(who).any()
+    return is_whole.index[is_whole & ~was_blanked]
+
+
+def _in_sets(
+    others: pd.DataFrame, outcome: str, trials: pd.DataFrame, conditions: list[str]
+) -> tuple[Floats, Index]:
+    """The times and sets of those of the `others` that belong to a set of the trials."""
+    keys = ["participant", *conditions]
+    found = others[[*keys, outcome]].merge(trials[[*keys, SET]].drop_duplicates())
+    return found[outcome].to_numpy(float), found[SET].to_numpy(np.intp)
 
 
 def _guessing(trials: pd.DataFrame, outcome: str, excluded: pd.DataFrame) -> Floats:
@@ -126,9 +140,11 @@ def _guessing(trials: pd.DataFrame, outcome: str, excluded: pd.DataFrame) -> Flo
     return np.vstack([fits[0].probability[own], latest[:, codes(everything["participant"])[own]]])
 
 
-def _end(times: Floats, sets: Index, pool: Rows) -> tuple[Floats, Rows]:
-    """For each trial: the slowest time in its set's part of the pool, and whether it marks that."""
+def _end(times: Floats, sets: Index, pool: Rows, at: Index | None = None) -> tuple[Floats, Rows]:
+    """The slowest of the pool's times in each trial's set, and which trials mark those.
+
+    `at` gives other trials' sets to look up.
+    """
     slowest = pd.Series(times)[pool].groupby(sets[pool]).idxmax()
-    ends, marks = np.full(sets.max() + 1, np.nan), np.zeros(len(times), bool)
-    ends[slowest.index], marks[slowest] = times[slowest], True
-    return ends[sets], marks
+    ends = pd.Series(times[slowest], slowest.index).reindex(sets if at is None else at)
+    return ends.to_numpy(), np.isin(np.arange(len(times)), slowest)

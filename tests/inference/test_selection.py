@@ -49,6 +49,7 @@ def test_the_posterior_within_a_window_matches_integration_on_a_grid():
     logp = wfpt.logpdf(inside.rt, inside.correct, 1.5, a[..., None], 0.5, t[..., None]).sum(-1)
     logp -= len(inside) * np.log(window)
     logp += stats.gamma(4, scale=0.375).logpdf(a) + stats.gamma(4, scale=0.1).logpdf(t)
+    logp -= 0.3 * np.log(0.02 + np.maximum(inside.error_from.iloc[0] - t, 0))
     mass = np.exp(logp - logsumexp(logp))
     for name, grid in ("a", a), ("t", t):
         mean = (mass * grid).sum()
@@ -68,7 +69,9 @@ def test_the_gradient_and_the_pointwise_values_agree_with_the_total():
     steps = 1e-6 * np.eye(len(x))
     slopes = [(likelihood(x + step)[0] - likelihood(x - step)[0]) / 2e-6 for step in steps]
     np.testing.assert_allclose(gradient, slopes, rtol=0.01, atol=0.5)
-    assert likelihood.pointwise(x[None]).sum() == pytest.approx(total)
+    priors = np.zeros((len(likelihood.count), 9))
+    likelihood.time_priors.add_to(priors, likelihood.regression.parameters(x)[0])
+    assert likelihood.pointwise(x[None]).sum() + priors[:, -1].sum() == pytest.approx(total)
 
 
 def test_a_slow_tail_that_was_cut_off_is_allowed_for():

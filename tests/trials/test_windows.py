@@ -58,6 +58,9 @@ def test_windows_begin_at_zero_only_where_no_fast_trial_can_be_missing():
     assert begin_at_zero(WHOLE) == 1
     for table in trimmed, renumbered, marked, blanked, WHOLE.drop(columns="trial"):
         assert begin_at_zero(table) == 0
+    tenth = WHOLE.rt.groupby(WHOLE.participant).agg(lambda times: np.sort(times)[9])
+    found, _ = windows(marked)
+    np.testing.assert_allclose(found.error_from, found.participant.map(tenth))
 
 
 def test_windows_begin_after_the_guesses():

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from emgdecomp.inference.boundaries import find_boundaries
 from emgdecomp.inference.ddm.contaminants import Contaminants
-from emgdecomp.inference.ddm.floor import floor_weights, keep_t_positive
 from emgdecomp.inference.ddm.layout import Index, Layout
 from emgdecomp.inference.ddm.regression import Array, build_regression, distinct
 from emgdecomp.inference.ddm.settings import OUTLIERS, PARAMETERS, A, DdmModel
+from emgdecomp.inference.ddm.time_priors import time_priors
 from emgdecomp.inference.ddm.truncation import build_truncation
 from emgdecomp.trials.windows import LIMITS, is_inside
 from emgdecomp.wfpt.elementary import LOG2_E, compiled, exp2, log
@@ -62,7 +62,7 @@ class Likelihood:
         if LIMITS[0] in trials:
             arguments = layout, self.regression, trials, self.count, self.contaminants
             self.truncation = build_truncation(*arguments)
-        self._floor_weights = floor_weights(layout, self.regression, trials)
+        self.time_priors = time_priors(layout, self.regression, trials, self.count)
         self._scratch = threading.local()
         self._steepest = np.inf
 
@@ -74,7 +74,7 @@ class Likelihood:
     def by_cell(self, parameters: Array) -> Array:
         """A row for each cell: the derivatives by its `PARAMETERS`, then its log-likelihood.
 
-        That includes the part of the prior that keeps the cell's `t` positive.
+        That includes the part of the prior of `t` that belongs to the cell.
         """
         if not hasattr(self._scratch, "out"):
             self._scratch.out = np.empty((len(PARAMETERS) + 2, len(self.counted)))
@@ -84,7 +84,7 @@ class Likelihood:
         by_cell = _sum_by_cell(self._scratch.out, self._starts, self._steepest)
         if self.truncation:
             by_cell -= self.count[:, None] * self.truncation.by_cell(parameters)
-        keep_t_positive(by_cell, parameters, self._floor_weights, self.count)
+        self.time_priors.add_to(by_cell, parameters)
         return by_cell
 
     def blunted(self) -> "Likelihood":
