@@ -24,9 +24,6 @@ FIRST = "error_from"
 INSIDE, GUESS = "inside_window", "guess_probability"
 COLUMNS = [*LIMITS, INSIDE, GUESS]
 
-SET = "\0set"
-"""A column of passing use, whose name no table can have."""
-
 GUESSES_LEFT = 0.002
 """The share of a participant's trials that may still be guesses inside the window."""
 DECISIONS_FOR_A_GUESS, DEEPEST = 3, 0.3
@@ -56,21 +53,25 @@ def find_windows(table: pd.DataFrame, outcome: str) -> tuple[pd.DataFrame, list[
     early, early_names = sets_by_end(-times, guess < 0.5)
     # The fewer the guesses, the fewer decisions are worth giving up for their sake.
     depth = np.minimum(DECISIONS_FOR_A_GUESS * share, DEEPEST)
-    rank = pd.Series(times).mask(guess > 0.5).groupby(early).rank(method="min", pct=True)
+    rank = pd.Series(times).mask(guess > 0.5).groupby(early).rank(method="max", pct=True)
     deepest = pd.Series(times).where(rank > depth).groupby(early).transform("min")
-    clear = ~(times < np.fmin(guesses_end, deepest.to_numpy()))
+    cutoff = np.fmin(guesses_end, deepest.to_numpy())
+    clear = times > cutoff
     late, late_names = sets_by_end(times, clear)
-    # Trials that are in the table but not fitted show that nothing was cut above them.
-    aside = pd.concat([table[is_timed & (table["excluded"] != "")], trials[~clear]])
-    aside_times, aside_sets = _in_sets(aside, outcome, trials.assign(**{SET: early}), early_names)
+
+    # Where a set's guesses are in the table, nothing can have been cut above them.
+    keys = ["participant", *early_names]
+    last_guess = _of_sets(pd.concat([filtered, trials[~clear]]), outcome, "max", trials[keys])
+    other = table[is_timed & ~table["excluded"].isin(["", FAST_GUESS])]
+    first_excluded = _of_sets(other, outcome, "min", trials[keys])
     inside, limits = clear.copy(), []
     # Trimming often spares the errors, so correct responses have limits of their own.
     for response, pool in (correct, clear & correct), (~correct, clear):
-        fastest, marks_start = _end(-times, early, pool)
-        by_set = pd.Series(-fastest).groupby(early).first().to_numpy()
-        below = _end(aside_times, aside_sets, aside_times < by_set[aside_sets], early)[0]
-        known = np.where(np.isnan(below) & is_whole, 0.0, below)
-        start, marks_start = np.fmin(known, -fastest), marks_start & np.isnan(known)
+        negated, marks_start = _end(-times, early, pool)
+        is_known = (is_whole | (last_guess > 0)) & ~(first_excluded < -negated)
+        known = np.fmax(cutoff, last_guess)
+        is_known &= known < -negated
+        start, marks_start = np.where(is_known, known, -negated), marks_start & ~is_known
         end, marks_end = _end(times, late, pool)
         if outcome == "pmt" and "rt" in trials:
             # A cut on RT is one on PMT at a point that varies with MT. Its mean serves as well.
@@ -119,13 +120,10 @@ def _with_every_trial(table: pd.DataFrame, outcome: str) -> pd.Index:
     return is_whole.index[is_whole & ~was_blanked]
 
 
-def _in_sets(
-    others: pd.DataFrame, outcome: str, trials: pd.DataFrame, conditions: list[str]
-) -> tuple[Floats, Index]:
-    """The times and sets of those of the `others` that belong to a set of the trials."""
-    keys = ["participant", *conditions]
-    found = others[[*keys, outcome]].merge(trials[[*keys, SET]].drop_duplicates())
-    return found[outcome].to_numpy(float), found[SET].to_numpy(np.intp)
+def _of_sets(rows: pd.DataFrame, outcome: str, summary: str, sets: pd.DataFrame) -> Floats:
+    """For each row of `sets`, a summary of the times of the `rows` that have its levels."""
+    found = rows.groupby(list(sets), dropna=False)[outcome].agg(summary)
+    return sets.merge(found.reset_index(), how="left")[outcome].to_numpy(float)
 
 
 def _guessing(trials: pd.DataFrame, outcome: str, excluded: pd.DataFrame) -> Floats:
@@ -140,11 +138,9 @@ def _guessing(trials: pd.DataFrame, outcome: str, excluded: pd.DataFrame) -> Flo
     return np.vstack([fits[0].probability[own], latest[:, codes(everything["participant"])[own]]])
 
 
-def _end(times: Floats, sets: Index, pool: Rows, at: Index | None = None) -> tuple[Floats, Rows]:
-    """The slowest of the pool's times in each trial's set, and which trials mark those.
-
-    `at` gives other trials' sets to look up.
-    """
+def _end(times: Floats, sets: Index, pool: Rows) -> tuple[Floats, Rows]:
+    """For each trial: the slowest time in its set's part of the pool, and whether it marks that."""
     slowest = pd.Series(times)[pool].groupby(sets[pool]).idxmax()
-    ends = pd.Series(times[slowest], slowest.index).reindex(sets if at is None else at)
-    return ends.to_numpy(), np.isin(np.arange(len(times)), slowest)
+    ends, marks = np.full(sets.max() + 1, np.nan), np.zeros(len(times), bool)
+    ends[slowest.index], marks[slowest] = times[slowest], True
+    return ends[sets], marks

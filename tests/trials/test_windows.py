@@ -59,7 +59,7 @@ def test_windows_begin_at_zero_only_where_no_fast_trial_can_be_missing():
     for table in trimmed, renumbered, marked, blanked, WHOLE.drop(columns="trial"):
         assert begin_at_zero(table) == 0
     tenth = WHOLE.rt.groupby(WHOLE.participant).agg(lambda times: np.sort(times)[9])
-    found, _ = windows(marked)
+    found, _ = windows(marked.replace({"excluded": {"too fast": "fast guess"}}))
     np.testing.assert_allclose(found.error_from, found.participant.map(tenth))
 
 
