@@ -177,7 +177,8 @@ def test_a_correction_to_the_real_recording_reaches_the_report(shared, tmp_path)
         (times,) = (sheet for sheet in book if sheet.title.endswith(" times"))
         headers, *rows = times.iter_rows(min_row=3, values_only=True)
         column = next(at for at, header in enumerate(headers) if header.startswith("PMT"))
-        return trials[trials.excluded.isna()], rows[0][column], report_of(tmp_path).text
+        averaged = trials[trials.excluded.isna() & trials.correct & (trials.n_bursts == 1)]
+        return averaged, rows[0][column], report_of(tmp_path).text
 
     assert main(["init", str(recording), "--out", str(study)]) == 0
     before, mean_before, text = run()
