@@ -41,6 +41,9 @@ class PlannedFit:
         """`trials` holds the facts that `write_trial_tables` returned."""
         # An excluded trial still is the one that came before the next.
         digests = trials["columns" if self._names("previous") else "kept_columns"]
+        if getattr(self.model, "truncation", False):  # Its time shows where a window can begin.
+            times = {"rt", "pmt"} & {"rt", self.outcome}
+            digests = digests | {name: trials["columns"][name] for name in times}
         return {
             "the model": digest(self.model),
             "the seed": str(seed),

@@ -7,6 +7,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from emgdecomp.posterior.comparison import PAIRED
 from emgdecomp.report import dstarm_figures
 from emgdecomp.report.blocks import Block, Cell, Folded, Heading, Listing, Table
@@ -130,6 +132,7 @@ def _onsets(results: Results) -> str:
                 f"baseline, with at least {1000 * detection['min_gap']:g} ms of rest between two "
                 "bursts, and their onsets were placed by likelihood."
             )
+        text += _detection_rules(results)
     reviewed, changed = ((trials[name] == "True").sum() for name in ("reviewed", "changed"))
     if reviewed:
         text += (
@@ -149,6 +152,25 @@ def _onsets(results: Results) -> str:
         " Each reaction time (RT) was split at the onset of the responding hand's last burst into "
         "a premotor time (PMT) and a motor time (MT; Weindel et al., 2021)."
     )
+
+
+def _detection_rules(results: Results) -> str:
+    quality, text = results.table("quality"), ""
+    detection = results.settings["detection"]
+    if detection["method"] != "published" and "rise" in quality:
+        how = "with a first potential" if quality.rise[0] == "sudden" else "gradually"
+        text += f" All bursts were taken to begin {how}."
+    if (
+        "cross_talk" in quality
+        and (pd.to_numeric(quality.cross_talk, errors="coerce").abs() > 0).any()
+    ):
+        text += " Cross-talk between the hands was subtracted."
+    if shortest := detection["min_motor_time"]:
+        text += (
+            f" A burst that began on the responding hand less than {1000 * shortest:g} ms before "
+            "the response was not counted."
+        )
+    return text
 
 
 def _exclusions(results: Results) -> str:
