@@ -11,8 +11,9 @@ import xarray as xr
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from emgdecomp.inference.design import Design, build_designs
+from emgdecomp.inference.design import Design
 from emgdecomp.inference.settings import Model
+from emgdecomp.inference.stored_designs import stored_designs
 
 LINKS: dict[str, Callable[[Any], Any]] = {"identity": float, "log": np.log, "logit": logit}
 INVERSE_LINKS: dict[str, Callable[[Any], Any]] = {
@@ -49,7 +50,8 @@ class Fit:
 
     @cached_property
     def designs(self) -> dict[str, Design]:
-        return build_designs(self.model.free_formulas(), self.model.coding, self.trials)
+        formulas, posterior = self.model.free_formulas(), self.data["posterior"]
+        return stored_designs(formulas, self.model.coding, self.trials, posterior)
 
     def draws(self, variable: str) -> NDArray[np.float64]:
         """Shaped (chain, draw, ...)."""

@@ -88,20 +88,20 @@ class Table:
     note: str = ""
     grouped: bool = False
     """Whether the first column is set as headings over the rows that share it."""
-    unconverged: Marks = ()
+    unreliable: Marks = ()
 
     @property
     def warning(self) -> str:
         said = []
-        for words in _words(self.unconverged):
-            names = [name for name, own in self.unconverged if own == words]
+        for words in _words(self.unreliable):
+            names = [name for name, own in self.unreliable if own == words]
             more = f" and {len(names) - 3} more" * (len(names) > 3)
             said.append(f"{words}: {', '.join(names[:3])}{more}")
         return "; ".join(said)
 
     def is_clear(self, cell: Cell) -> bool:
         """Whether it is set in bold, which nothing from an unreliable fit is."""
-        return isinstance(cell, Estimate) and cell.excludes_zero and not self.unconverged
+        return isinstance(cell, Estimate) and cell.excludes_zero and not self.unreliable
 
     @property
     def numeric(self) -> list[bool]:
@@ -120,11 +120,11 @@ class Plots:
 
     name: str
     draw: Callable[[], list[Captioned]]
-    unconverged: Marks = ()
+    unreliable: Marks = ()
 
     @property
     def warning(self) -> str:
-        return next(iter(_words(self.unconverged)), "")
+        return next(iter(_words(self.unreliable)), "")
 
 
 @dataclass(frozen=True)
@@ -146,9 +146,9 @@ def plot(
     caption: str,
     draw: Callable[..., Figure],
     *arguments: Any,
-    unconverged: Marks = (),
+    unreliable: Marks = (),
 ) -> Plots:
-    return Plots(name, partial(_captioned, caption, draw, arguments), unconverged)
+    return Plots(name, partial(_captioned, caption, draw, arguments), unreliable)
 
 
 def _words(marks: Marks) -> list[str]:

@@ -97,7 +97,7 @@ def effects_table(
     note: str,
     effects: pd.DataFrame,
     headers: Mapping[str, str],
-    unconverged: Marks,
+    unreliable: Marks,
 ) -> Table:
     """A column for each series in `headers`."""
     rows: list[list[Cell]] = []
@@ -119,7 +119,7 @@ def effects_table(
             "marked 'only' gives it for the levels that have them."
         )
     columns = ["Parameter"] * grouped + ["Effect"] + ["Within"] * nested + [*headers.values()]
-    return Table(name, title, columns, rows, note, grouped, unconverged)
+    return Table(name, title, columns, rows, note, grouped, unreliable)
 
 
 def series_headers(analysis: Analysis, compared: Difference | None) -> dict[str, str]:
@@ -134,7 +134,7 @@ def intervals_note(analysis: Analysis, compared: Difference | None) -> str:
     note = "Posterior means and 95% highest-density intervals"
     if not analysis.first.info["markov_chains"]:
         note = f"Intervals: {analysis.first.info['interval']}"
-    if not analysis.unconverged:
+    if not analysis.unreliable:
         note += "; bold where a difference's interval excludes 0"
     note += ". Effects are averaged over the factors that they do not name"
     if covariates := analysis.covariates():
@@ -166,7 +166,7 @@ def cells_table(analysis: Analysis) -> Table:
         rows,
         f"Intervals: {analysis.first.info['interval']}.",
         grouped,
-        analysis.unconverged,
+        analysis.unreliable,
     )
 
 
@@ -189,7 +189,7 @@ def coefficients_table(analysis: Analysis) -> Table:
         rows,
         f"Intervals: {analysis.first.info['interval']}.",
         True,
-        analysis.unconverged,
+        analysis.unreliable,
     )
 
 

@@ -29,7 +29,7 @@ def findings(results: Results) -> Iterator[Block]:
 
 
 def in_words(table: pd.DataFrame, analysis: Analysis) -> Iterator[Block]:
-    if analysis.unconverged:
+    if analysis.unreliable:
         verdict = "Unreliable" if analysis.converged else "Not converged"
         lines = with_reasons(analysis.fits.values())
         yield Caution(f"{verdict}: do not report these numbers", lines)
@@ -41,7 +41,7 @@ def effect_tables(
     analysis: Analysis, title: str, note: str, key: pd.DataFrame, headers: dict[str, str]
 ) -> Iterator[Table]:
     """Slopes stand apart from differences between levels, since their units differ."""
-    name, marks, slopes = analysis.name, analysis.unconverged, is_slope(key)
+    name, marks, slopes = analysis.name, analysis.unreliable, is_slope(key)
     yield effects.effects_table(f"{name}-effects", title, note, key[~slopes], headers, marks)
     if slopes.any():
         note = f"The change for one unit of the covariate's column, at its mean. {note}"
@@ -58,14 +58,14 @@ def differences(key: pd.DataFrame) -> pd.DataFrame:
 
 
 def _diffusion(results: Results, analysis: Analysis) -> Iterator[Block]:
-    name, unconverged, info = analysis.name, analysis.unconverged, analysis.first.info
+    name, unreliable, info = analysis.name, analysis.unreliable, analysis.first.info
     outcomes = listed(map(outcome_name, analysis.fits))
     compared = effects.difference(results, analysis)
     everything = effects.gather(analysis, compared)
     measured = _measured(results, analysis)
     with_motor = effects.labelled(effects.key_rows(pd.concat([everything, measured]), analysis))
     key = with_motor[with_motor.series != "measured"]
-    clear = "" if unconverged else ", and a change is called clear when that interval excludes 0"
+    clear = "" if unreliable else ", and a change is called clear when that interval excludes 0"
     yield (
         f"The diffusion model{f' {analysis.variant}' * bool(analysis.variant)} was fitted to"
         f" {outcomes} in {info['n_trials']:,} trials of "
@@ -91,7 +91,7 @@ def _diffusion(results: Results, analysis: Analysis) -> Iterator[Block]:
             effect_figures.forest,
             drawn,
             series,
-            unconverged=unconverged,
+            unreliable=unreliable,
         )
     ends = info["boundaries"]
     note = (
@@ -109,7 +109,7 @@ def _diffusion(results: Results, analysis: Analysis) -> Iterator[Block]:
         "All estimates",
         [
             effects.cells_table(analysis),
-            effects.effects_table(f"{name}-all", title, note, everything, headers, unconverged),
+            effects.effects_table(f"{name}-all", title, note, everything, headers, unreliable),
             effects.coefficients_table(analysis),
         ],
     )
@@ -125,7 +125,7 @@ def _measured(results: Results, analysis: Analysis) -> pd.DataFrame:
 
 
 def _motor_time(analysis: Analysis, rows: pd.DataFrame, fitted: dict[str, str]) -> Iterator[Block]:
-    name, unconverged = f"{analysis.name}-motor-time", analysis.unconverged
+    name, unreliable = f"{analysis.name}-motor-time", analysis.unreliable
     series = {outcome: f"t on {outcome_name(outcome)}" for outcome in fitted}
     series["measured"] = "Measured MT"
     how = (
@@ -142,9 +142,9 @@ def _motor_time(analysis: Analysis, rows: pd.DataFrame, fitted: dict[str, str]) 
     )
     if not (changes := differences(rows)).empty:
         caption = f"Effects on non-decision time and on measured motor time. {how}"
-        yield plot(name, caption, effect_figures.forest, changes, series, unconverged=unconverged)
+        yield plot(name, caption, effect_figures.forest, changes, series, unreliable=unreliable)
     title = "Non-decision time and measured motor time, in milliseconds"
-    yield effects.effects_table(name, title, how, rows, series, unconverged)
+    yield effects.effects_table(name, title, how, rows, series, unreliable)
 
 
 def _by_condition(analysis: Analysis) -> Iterator[Block]:
@@ -189,7 +189,7 @@ def _by_condition(analysis: Analysis) -> Iterator[Block]:
             pd.concat(levels, ignore_index=True),
             pd.concat(densities, ignore_index=True),
             analysis.moderator,
-            unconverged=analysis.unconverged,
+            unreliable=analysis.unreliable,
         )
 
 
@@ -248,7 +248,7 @@ def encoding(results: Results) -> Iterator[Block]:
             caption,
             effect_figures.encoding_figure,
             table[table.condition.isin(first)],
-            unconverged=analysis.unconverged,
+            unreliable=analysis.unreliable,
         )
         scores = table.groupby(["condition", "series"], sort=False).r_squared.first().unstack()
         yield Table(
@@ -261,5 +261,5 @@ def encoding(results: Results) -> Iterator[Block]:
             ],
             "R² is taken on posterior means, so it is itself uncertain where the intervals of t "
             "are wide against the few milliseconds that the curve spans.",
-            unconverged=analysis.unconverged,
+            unreliable=analysis.unreliable,
         )

@@ -58,7 +58,7 @@ def paragraphs(results: Results) -> list[str]:
             "reported as posterior means with 95% highest-density intervals."
             + _differences(results)
         )
-    if unreliable := [f.name for f in results.fits if f.info["converged"] and f.unconverged]:
+    if unreliable := [f.name for f in results.fits if f.info["converged"] and f.unreliable]:
         found.append(f"These fits were judged unreliable: {listed(unreliable)}.")
     return found
 

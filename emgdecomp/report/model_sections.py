@@ -63,7 +63,7 @@ def mixed(results: Results) -> Iterator[Block]:
 
 
 def _mixed(results: Results, analysis: Analysis) -> Iterator[Block]:
-    name, unconverged = analysis.name, analysis.unconverged
+    name, unreliable = analysis.name, analysis.unreliable
     compared = effects.difference(results, analysis)
     everything = effects.gather(analysis, compared)
     key = effects.labelled(effects.key_rows(everything, analysis))
@@ -76,7 +76,7 @@ def _mixed(results: Results, analysis: Analysis) -> Iterator[Block]:
             "highest-density intervals, overall (black) and within the levels of another factor."
         )
         draw = effect_figures.outcome_forest
-        yield plot(f"{name}-effects", caption, draw, changes, unconverged=unconverged)
+        yield plot(f"{name}-effects", caption, draw, changes, unreliable=unreliable)
     headers = effects.series_headers(analysis, compared)
     note = effects.intervals_note(analysis, compared)
     if "correct" in factors:
@@ -84,7 +84,7 @@ def _mixed(results: Results, analysis: Analysis) -> Iterator[Block]:
     yield from findings.effect_tables(analysis, "Effects in the mixed models", note, key, headers)
     yield from _residuals(analysis)
     title = f"Every effect, within every level ({name})"
-    full = effects.effects_table(f"{name}-all", title, note, everything, headers, unconverged)
+    full = effects.effects_table(f"{name}-all", title, note, everything, headers, unreliable)
     yield Folded(
         "All estimates", [effects.cells_table(analysis), full, effects.coefficients_table(analysis)]
     )
@@ -107,7 +107,7 @@ def _conditions(analysis: Analysis, factors: list[str]) -> Plots:
         cells = cells[number < MOST_ROWS]
         caption += f" The first {MOST_ROWS} combinations of {listed(rows)} are shown."
     draw, name = effect_figures.condition_figure, f"{analysis.name}-conditions"
-    return plot(name, caption, draw, cells, x, hue or None, rows, unconverged=analysis.unconverged)
+    return plot(name, caption, draw, cells, x, hue or None, rows, unreliable=analysis.unreliable)
 
 
 def _residuals(analysis: Analysis) -> Iterator[Block]:
@@ -130,7 +130,7 @@ def _residuals(analysis: Analysis) -> Iterator[Block]:
         check_figures.residual_figure,
         {outcome: fit.table("residual_bins", "n") for outcome, fit in fits},
         {o: fit.table("residual_quantiles", "normal") for o, fit in fits if o != "correct"},
-        unconverged=analysis.unconverged,
+        unreliable=analysis.unreliable,
     )
 
 
@@ -159,7 +159,7 @@ def _verdict(outcome: str, fit: StoredFit) -> str:
 def selection(results: Results) -> Iterator[Block]:
     for name, criteria in results.criteria.items():
         members = {a.variant: a for a in results.analyses if a.study_name == name}
-        unconverged = [fit for analysis in members.values() for fit in analysis.unconverged]
+        unreliable = [fit for analysis in members.values() for fit in analysis.unreliable]
         formulas = pd.DataFrame(
             {m: a.first.info["model"]["formulas"] for m, a in members.items()}
         ).T
@@ -192,7 +192,7 @@ def selection(results: Results) -> Iterator[Block]:
         )
         shown = criteria[criteria.model.isin(closest)]
         draw = effect_figures.criteria_figure
-        yield plot(f"{name}-criteria", caption, draw, shown, labels, unconverged=unconverged)
+        yield plot(f"{name}-criteria", caption, draw, shown, labels, unreliable=unreliable)
         rows: list[list[Cell]] = [
             [
                 f"Fitted to {outcome_name(row.outcome)}",
@@ -214,7 +214,7 @@ def selection(results: Results) -> Iterator[Block]:
             "errors of 0, the two cannot be told apart. High k counts the trials with a Pareto k "
             "above 0.7, for which PSIS-LOO is inexact."
         )
-        yield Table(f"{name}-criteria", "Model selection", headers, rows, note, True, unconverged)
+        yield Table(f"{name}-criteria", "Model selection", headers, rows, note, True, unreliable)
 
 
 def _winners(outcome: str, criteria: pd.DataFrame) -> str:
@@ -240,9 +240,9 @@ def _winners(outcome: str, criteria: pd.DataFrame) -> str:
 
 def dstarm(results: Results) -> Iterator[Block]:
     for analysis in results.featured("dstarm"):
-        name, unconverged, interval = (
+        name, unreliable, interval = (
             analysis.name,
-            analysis.unconverged,
+            analysis.unreliable,
             analysis.first.info["interval"],
         )
         yield (
@@ -260,12 +260,12 @@ def dstarm(results: Results) -> Iterator[Block]:
             yield from (f"{fit.name}: {remark}" for remark in fit.info.get("notes", []))
         paths = [results.folder / f"fits/{name}-motor_time{end}.csv" for end in ("", "_densities")]
         if all(path.is_file() for path in paths):
-            yield Plots(name, partial(dstarm_figures.motor_time_figures, *paths), unconverged)
+            yield Plots(name, partial(dstarm_figures.motor_time_figures, *paths), unreliable)
             table = results.table(f"fits/{name}-motor_time", "estimate")
             title = "Non-decision time from RT, against that from PMT with measured MT"
-            yield _population(f"{name}-motor-time", title, table, "measure", unconverged)
+            yield _population(f"{name}-motor-time", title, table, "measure", unreliable)
         for outcome, fit in analysis.fits.items():
-            own = fit.unconverged
+            own = fit.unreliable
             yield Heading(f"D*M on {outcome_name(outcome)}")
             yield Plots(fit.name, partial(dstarm_figures.figures, fit.folder), own)
             moments = fit.table("nondecision_moments", "estimate")
@@ -276,7 +276,7 @@ def dstarm(results: Results) -> Iterator[Block]:
         yield Folded("D*M's values in each condition", [effects.cells_table(analysis)])
 
 
-def _population(name: str, title: str, table: pd.DataFrame, key: str, unconverged: Marks) -> Table:
+def _population(name: str, title: str, table: pd.DataFrame, key: str, unreliable: Marks) -> Table:
     pooled = table[table.participant == ""]
     table = table if pooled.empty else pooled
     factors = between(table, "participant", key)
@@ -289,10 +289,10 @@ def _population(name: str, title: str, table: pd.DataFrame, key: str, unconverge
         estimate = shown.estimate(row.estimate, row.low, row.high, "difference" in row[key])
         rows.append([condition(row[factors].items()) or "All trials", shown.label, estimate])
     note = f"Intervals: {table.interval.dropna().iloc[0]}." if table.interval.notna().any() else ""
-    return Table(name, title, ["Condition", "Measure", "Estimate"], rows, note, True, unconverged)
+    return Table(name, title, ["Condition", "Measure", "Estimate"], rows, note, True, unreliable)
 
 
-def _sign_tests(fit: StoredFit, unconverged: Marks) -> Table:
+def _sign_tests(fit: StoredFit, unreliable: Marks) -> Table:
     rows: list[list[Cell]] = [
         [
             dstarm_figures.METHODS[row.method][0],
@@ -308,7 +308,7 @@ def _sign_tests(fit: StoredFit, unconverged: Marks) -> Table:
     ]
     headers = ["Method", "Parameter", "Effect", "Within", "Above 0", "Below 0", "Median", "p"]
     title = f"Sign tests of the participants' effects ({fit.name})"
-    return Table(f"{fit.name}-sign-tests", title, headers, rows, "", True, unconverged)
+    return Table(f"{fit.name}-sign-tests", title, headers, rows, "", True, unreliable)
 
 
 def convergence(results: Results) -> Iterator[Block]:

@@ -102,7 +102,7 @@ class _Checks:
             table,
             self.along,
             min(max(len(parts), 2), table.tile.nunique()),
-            unconverged=self.analysis.unconverged,
+            unreliable=self.analysis.unreliable,
         )
 
     def by_condition(self, outcome: str, source: str) -> Plots:
@@ -118,7 +118,7 @@ class _Checks:
             table,
             outcome,
             columns if 3 <= columns <= 6 else 0,
-            unconverged=[] if is_prior else fit.unconverged,
+            unreliable=[] if is_prior else fit.unreliable,
         )
 
     def by_participant(self, outcome: str, participants: list[str]) -> Iterator[Plots]:
@@ -155,7 +155,7 @@ class _Checks:
             shown.merge(table),
             hue,
             outcome,
-            unconverged=fit.unconverged,
+            unreliable=fit.unreliable,
         )
         yield plot(
             f"{fit.name}-participant-distributions",
@@ -163,7 +163,7 @@ class _Checks:
             distributions,
             shown.merge(self.histograms[outcome]),
             outcome,
-            unconverged=fit.unconverged,
+            unreliable=fit.unreliable,
         )
 
     def _beside(self, outcome: str, source: str) -> tuple[pd.DataFrame, pd.DataFrame]:

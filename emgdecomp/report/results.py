@@ -55,7 +55,7 @@ class StoredFit:
         return self.folder.name
 
     @property
-    def unconverged(self) -> Marks:
+    def unreliable(self) -> Marks:
         """Its mark if it is unreliable, as tables and figures take it."""
         return [] if self.info["reliable"] else [(self.name, mark([self.info]))]
 
@@ -111,8 +111,8 @@ class Analysis:
         return self.first.info["kind"]
 
     @property
-    def unconverged(self) -> Marks:
-        return [each for fit in self.fits.values() for each in fit.unconverged]
+    def unreliable(self) -> Marks:
+        return [each for fit in self.fits.values() for each in fit.unreliable]
 
     @property
     def converged(self) -> bool:
