@@ -87,6 +87,18 @@ class Influence:
         direct = np.hstack([self._direct(x, unit, names) for x in self.fit.designs.values()])
         return pd.DataFrame((scores @ covariance + direct) @ self._slopes, names)
 
+    @cached_property
+    def doubt_at_bounds(self) -> Array:
+        """The variance of each effect through coefficients that press against 0, as `sz` may.
+
+        Such an estimate is too high by about its own sd, whoever takes part. Most of that cancels
+        between two fits, and a third is allowed for.
+        """
+        own = np.concatenate(list(self._own.values()), axis=-1)
+        sd = own.std((0, 1))
+        presses = (own.min((0, 1)) >= 0) & (own.mean((0, 1)) < 3 * sd)
+        return (presses * sd / 3) ** 2 @ self._slopes**2
+
     def _direct(self, design: Design, unit: Unit, names: pd.Index) -> Array:
         """Through a unit's own effects, which pull the population's mean with them."""
         pulls = np.zeros((len(names), len(design.population.terms)))
@@ -115,6 +127,7 @@ def paired_difference(earlier: Influence, later: Influence, unit: Unit) -> pd.Da
     """mean, sd, hdi_low, hdi_high and p_sign of the later fit's effects less the earlier's."""
     mean = later.draws.mean((0, 1)) - earlier.draws.mean((0, 1))
     parts = [_monte_carlo(earlier.draws), _monte_carlo(later.draws)]
+    parts.append(_Variance(earlier.doubt_at_bounds + later.doubt_at_bounds, np.inf))
     for each in [unit, *_crossed_units(earlier.fit, later.fit)]:
         pulls = later.of(each).sub(earlier.of(each), fill_value=0)
         parts += _scatter(pulls, later.fit if each == PARTICIPANT else None)
