@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 import pandas as pd
@@ -15,7 +16,7 @@ from pydantic import BeforeValidator, Field, field_validator
 from emgdecomp.errors import InputError, suggest
 from emgdecomp.progress import notice
 from emgdecomp.settings import Level, Levels, Settings, undotted, validate
-from emgdecomp.tables import cell_at, find_column
+from emgdecomp.tables import cell_at, find_column, read_rows
 
 EVERY_COLUMN = "*"
 MODEL_FILE = "model file, under [table]"
@@ -236,6 +237,23 @@ class Reading:
                 if same == plain or (isinstance(same, float) and low <= same <= high):
                     new[value] = ""
         return column.map(new).astype("str")
+
+
+def read_keyed(
+    path: Path, mapping: TableMapping, names: list[str], section: str
+) -> tuple[pd.DataFrame, Reading]:
+    """A table that a study file names under `section`, with its key column called `names[0]`."""
+    key = names[0]
+    table = read_rows(path, [*names, *filter(None, mapping.columns.values())])
+    reading = Reading(str(path), mapping, f"study file, under [{section}]")
+    found = None if key in mapping.columns else find_column(table, names)
+    table, reading = reading.applied(table, {key: found} if found else {})
+    if key not in table:
+        likely = max(map(str, table.columns), key=lambda name: table[name].nunique())
+        raise reading.ask(
+            f"{path} has no column '{key}'.", (f"'{likely}' is that", {"columns": {key: likely}})
+        )
+    return table, reading
 
 
 def spare_name(table: pd.DataFrame, name: str) -> str:

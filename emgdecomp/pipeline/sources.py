@@ -5,13 +5,16 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from emgdecomp.errors import InputError, suggest
+from emgdecomp.mapping import Reading, read_keyed
 from emgdecomp.pipeline.study import RESERVED, Study
 from emgdecomp.progress import notice
 from emgdecomp.recordings import bids
 from emgdecomp.recordings.formats import open_recording, parts
 from emgdecomp.recordings.patterns import Part, matches
-from emgdecomp.tables import is_missing, read_rows, refuse_rows, require_column
+from emgdecomp.tables import is_missing, refuse_rows
 from emgdecomp.trials.levels import one_spelling
 from emgdecomp.trials.table import PARTICIPANT, natural_order
 
@@ -90,7 +93,7 @@ def with_companions(study: Study, recordings: dict[str, dict[Part, Any]]) -> dic
 
 def _named_factors(study: Study) -> list[str]:
     table = study.participants.table
-    between = map(str, read_rows(table, expect=PARTICIPANT).columns) if table else ()
+    between = map(str, _participants(table, study)[0].columns) if table else ()
     return [*study.stimuli.factors, *(study.recordings.log_columns or ()), *between]
 
 
@@ -109,16 +112,17 @@ def participant_rows(study: Study, participants: list[str]) -> dict[str, dict[st
     path = study.participants.table
     if path is None:
         return {name: {} for name in participants}
-    table = read_rows(path, expect=PARTICIPANT)
-    names = table.pop(require_column(table, PARTICIPANT, path))
+    table, reading = _participants(path, study)
+    names = table.pop("participant")
     twice = (names != "") & names.duplicated() & ~table.assign(participant=names).duplicated()
     refuse_rows(twice, names, path, "already has a row above, with other values. Keep one.")
     for column in map(str, table.columns):
         if column.lower() in {*RESERVED, "stimulus"} or column in study.stimuli.factors:
-            raise InputError(
-                f"{path}: the results already use the name '{column}'. Rename it here."
+            raise reading.ask(
+                f"{path}: the results already use the name '{column}'.",
+                (f"it may be called 'own_{column}'", {"columns": {f"own_{column}": column}}),
             )
-        table[column] = one_spelling(table[column].mask(table[column] == "n/a", ""), path)
+        table[column] = one_spelling(table[column].mask(table[column] == "n/a", ""), reading)
     rows = {}
     for name in participants:
         own = table[names == name]
@@ -131,6 +135,10 @@ def participant_rows(study: Study, participants: list[str]) -> dict[str, dict[st
             )
         rows[name] = own.iloc[0].to_dict() if len(own) else dict.fromkeys(table.columns, "")
     return rows
+
+
+def _participants(path: Path, study: Study) -> tuple[pd.DataFrame, Reading]:
+    return read_keyed(path, study.participants, PARTICIPANT, "participants")
 
 
 def _recordings(study: Study, files: str) -> dict[str, dict[Part, Path]]:

@@ -9,6 +9,7 @@ from pydantic import Field, PrivateAttr, field_serializer, field_validator, mode
 
 from emgdecomp.errors import InputError, suggest
 from emgdecomp.files import shipped
+from emgdecomp.mapping import TableMapping, read_keyed
 from emgdecomp.onsets.settings import DetectionSettings
 from emgdecomp.pipeline.cluster import ClusterSettings
 from emgdecomp.recordings.settings import (
@@ -19,7 +20,7 @@ from emgdecomp.recordings.settings import (
     without_root,
 )
 from emgdecomp.settings import Levels, Settings, read_toml, validate
-from emgdecomp.tables import find_column, read_rows, refuse_rows, require_column
+from emgdecomp.tables import find_column, refuse_rows
 from emgdecomp.trials.levels import one_spelling
 from emgdecomp.trials.settings import ExclusionSettings
 
@@ -39,8 +40,8 @@ RESERVED = {
 """Columns of our own, whose names no factor can have."""
 
 
-class ParticipantSettings(Settings):
-    """What differs between participants."""
+class ParticipantSettings(TableMapping):
+    """What differs between participants. `columns`, `levels` and `missing` apply to `table`."""
 
     table: Path | None = None
     """A table with a `participant` column, and a column for each factor or covariate. In a BIDS
@@ -172,27 +173,32 @@ def _resolved(given: Mapping[str, Any], folder: Path, beside: Path, source: str)
     if not table and study.recordings.files and bids_table.is_file():
         table = bids_table
     stimuli = study.stimuli
+    for name, has_table in ("participants", table), ("stimuli", stimuli.table):
+        if not has_table and not getattr(study, name).is_empty:
+            raise InputError(
+                f"{source}, {name}: 'columns', 'levels' and 'missing' say how to read a table, "
+                "but none is named. Add 'table', or remove them."
+            )
     if stimuli.table:
         path = beside / Path(stimuli.table).expanduser()
-        stimuli = stimuli.model_copy(update={"codes": _read_codes(path), "table": None})
+        stimuli = stimuli.model_copy(update={"codes": _read_codes(path, stimuli), "table": None})
     where = str(path) if study.stimuli.table else f"{source}, stimuli.codes"
     stimuli = stimuli.model_copy(update={"codes": _checked_codes(stimuli, study, where)})
-    study = study.model_copy(
-        update={"stimuli": stimuli, "participants": ParticipantSettings(table=table)}
-    )
+    participants = study.participants.model_copy(update={"table": table})
+    study = study.model_copy(update={"stimuli": stimuli, "participants": participants})
     _check_factors(study, source)
     study._folder = folder
     return study
 
 
-def _read_codes(path: Path) -> dict[str, dict[str, str]]:
-    table = read_rows(path, expect=["code"])
-    codes = table.pop(require_column(table, ["code"], path)).map(code_text)
+def _read_codes(path: Path, stimuli: StimulusSettings) -> dict[str, dict[str, str]]:
+    table, reading = read_keyed(path, stimuli, ["code"], "stimuli")
+    codes = table.pop("code").map(code_text)
     if codes.empty:
         raise InputError(f"{path} has a header but no codes. Add a row for each stimulus code.")
     refuse_rows(codes == "", codes, path, "is no code. Fill it in, or delete the row.")
     table = table.rename(columns={find_column(table, ["stimulus"]): "stimulus"})
-    table = table.apply(one_spelling, source=path)
+    table = table.apply(one_spelling, reading=reading)
     conflicting = codes.duplicated() & ~table.assign(code=codes).duplicated()
     refuse_rows(conflicting, codes, path, "is already given above, with other levels. Keep one.")
     return {code: table.loc[row].to_dict() for row, code in codes.items()}
@@ -216,7 +222,8 @@ def _checked_codes(
             if name not in levels:
                 raise InputError(
                     f"{where}: code {code} has no '{name}'. Give every code the same keys, among "
-                    "them 'stimulus', the name of the correct response."
+                    "them 'stimulus', the name of the correct response. If a table has it in "
+                    'another column, add under [stimuli]: columns.stimulus = "NAME"'
                 )
         checked[code] = dict(levels)
         if not from_logs:

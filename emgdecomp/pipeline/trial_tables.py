@@ -31,6 +31,7 @@ def trial_inputs(study: Study, everyone: list[Marked], log: Corrections, cache: 
     inputs["emgdecomp"] = code_digest("trials", "onsets", "pipeline")
     if study.participants.table:
         inputs["the participants table"] = file_digest(study.participants.table, cache)
+        inputs["[participants]"] = digest(study.participants.model_dump(exclude={"table"}))
     for marked in everyone:
         name = marked.participant
         inputs[f"the onsets of {name}"] = marked.path.stem if marked.path else marked.failure

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_serializer, field_validator, model_validator
 
+from emgdecomp.mapping import TableMapping
 from emgdecomp.settings import Level, Levels, Settings, as_level, as_list
 
 
@@ -113,8 +114,8 @@ class ResponseSettings(Settings):
         return self
 
 
-class StimulusSettings(Settings):
-    """What each stimulus trigger means."""
+class StimulusSettings(TableMapping):
+    """What each stimulus trigger means. `columns`, `levels` and `missing` apply to `table`."""
 
     codes: dict[Code, dict[str, Level]] = Field(default_factory=dict)
     """Each code's `stimulus` (the name of the correct response) and factors."""

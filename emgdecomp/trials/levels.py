@@ -21,12 +21,13 @@ def as_text(column: pd.Series) -> pd.Series:
     return text.str.removesuffix(".0") if pd.api.types.is_float_dtype(column) else text
 
 
-def one_spelling(column: pd.Series, source: object, apart: tuple[str, ...] = ()) -> pd.Series:
+def one_spelling(column: pd.Series, reading: Reading) -> pd.Series:
     """Take `Speed` and `SPEED` for the commoner `speed`, and 0,30 for 0.3 where both occur.
 
     `a` and `A`, or `aa` and `Aa`, stay apart, since letters can be the stimuli. So do the
-    participants `01` and `1`, and the levels in `apart`.
+    participants `01` and `1`, and the levels that the user has named.
     """
+    apart = list(reading.mapping.levels.get(str(column.name), {}).values())
     counts = (
         column.value_counts(sort=False).sort_index().sort_values(ascending=False, kind="stable")
     )
@@ -44,7 +45,7 @@ def one_spelling(column: pd.Series, source: object, apart: tuple[str, ...] = ())
     merged = levels[usual != spelled]
     if len(merged):
         notice(
-            f"{source}, column '{column.name}': {merged.iloc[0]!r} is read as "
+            f"{reading.source}, column '{column.name}': {merged.iloc[0]!r} is read as "
             f"{usual[merged.iloc[0]]!r}."
         )
     return column if usual.equals(levels) else column.map(usual).astype("str")

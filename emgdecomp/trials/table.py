@@ -98,8 +98,7 @@ def read_trials(
             if column in (predictors if is_predictor else factors):
                 refuse_unclear_levels(cells[kept_before[cells.index]], who, reading)
             if column not in ("stimulus", "response"):
-                named = tuple(reading.mapping.levels.get(column, {}).values())
-                table[column] = one_spelling(cells, name, apart=named)
+                table[column] = one_spelling(cells, reading)
 
     table = read_choices(table, reading)
     table["excluded"] = _exclude(table, table["correct"].isna(), NO_RESPONSE)
