@@ -23,7 +23,7 @@ from emgdecomp.inference.result import Fit
 from emgdecomp.inference.settings import Model
 from emgdecomp.inference.verdict import verdict
 from emgdecomp.progress import collecting_notices, notice
-from emgdecomp.tables import find_column, is_missing
+from emgdecomp.tables import find_column
 from emgdecomp.trials import windows
 from emgdecomp.trials.table import kept_trials, with_previous
 
@@ -139,12 +139,7 @@ def _with_windows(
 def _complete(trials: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     for name in columns:
         column = trials[name]
-        missing = column.isna()
-        if pd.api.types.is_string_dtype(column) and name != "participant":
-            # "NA" or "none" is a level like any other, except among numbers.
-            marked = is_missing(column)
-            values = pd.to_numeric(column[~marked].drop_duplicates(), errors="coerce")
-            missing |= marked if values.notna().all() else column == ""
+        missing = column.isna() | column.isin([""])
         if missing.any():
             notice(f"{missing.sum():,} trials are left out of the fit: they have no {name}.")
             trials = trials[~missing]

@@ -12,7 +12,16 @@ from emgdecomp.pipeline.study import Study
 from emgdecomp.tables import name_key
 from emgdecomp.trials.conditions import RECORDED
 
-ALWAYS_READ = ("participant", "run", "trial", "stimulus", "response", "correct", "excluded")
+ALWAYS_READ = (
+    "participant",
+    "session",
+    "run",
+    "trial",
+    "stimulus",
+    "response",
+    "correct",
+    "excluded",
+)
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,8 @@ def write_fit(fit: Fit, folder: Path) -> None:
 def read_fit(folder: Path) -> Fit:
     path = Path(folder) / "posterior.nc"
     try:
-        data = xr.load_datatree(path, engine="h5netcdf")
+        # From memory, since HDF5 cannot open a file on a share without locks.
+        data = xr.load_datatree(path.read_bytes(), engine="h5netcdf")
         info = json.loads(data.attrs["emgdecomp"])
     except (OSError, KeyError, ValueError):
         raise InputError(
