@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from emgdecomp.inference.diagnostics import convergence
-from emgdecomp.inference.settings import SamplerSettings
+from emgdecomp.inference.settings import MIN_ESS, SamplerSettings
 from emgdecomp.progress import progress_bar
 
 type Vector = NDArray[np.float64]
@@ -92,6 +92,7 @@ def sample(
     stricter = [rate for rate in STRICTER_TARGETS if rate > settings.target_accept]
     effort = Effort(settings.target_accept)
     kept: Draws = {}
+    long_rounds = 0
     while True:
         total = kept["values"].shape[1] if kept else 0
         if kept and sampler.continues:
@@ -105,13 +106,17 @@ def sample(
         new = _run(Round(tune, draws, effort, bool(stricter)), chains, seeds, threads, label)
         if not new:
             # Steps were too long for some region, so no draw so far can be trusted.
-            kept = {}
+            kept, long_rounds = {}, 0
             effort = replace(effort, target_accept=stricter.pop(0), restarts=effort.restarts + 1)
             continue
         kept = {name: np.hstack([kept[name], x]) if kept else x for name, x in new.items()}
         info = convergence(population(kept["values"]), kept["diverging"].sum())
         total += draws
+        long_rounds += effort.long_paths
         if info["converged"] or info["divergences"] or total >= settings.max_draws:
+            break
+        # At this rate, the most draws allowed would not give half of what is needed.
+        if long_rounds >= 2 and info["min_ess_bulk"] * settings.max_draws / total < MIN_ESS / 2:
             break
         if info["min_ess_bulk"] < 0.1 * settings.chains * total:
             effort = replace(effort, long_paths=True)

@@ -172,6 +172,19 @@ def test_a_systematic_misfit_makes_the_fit_unreliable():
     assert "misses the data" in " ".join(found.info["cautions"])
 
 
+def test_times_rounded_to_a_screens_frames_are_no_misfit():
+    table = choices(4, 1000, v=4, a=0.9, t=0.3, st=0.1)
+    found = fitted(table.assign(rt=np.round(60 * table.rt) / 60), EACH | {"st": "1"})
+    assert found.reliable
+
+
+def test_contaminants_do_not_take_the_errors_of_a_real_conflict_task(shared):
+    trials = load_trials(shared / "data/ulrich2015/simon.txt", columns={"error": "Error"})
+    found = fit(trials, ddm(EACH))
+    assert found.converged
+    assert found.draws("outliers").mean() < 0.03  # 6% of the responses are errors
+
+
 def test_a_participant_about_whom_the_chains_disagree_makes_the_fit_unreliable():
     found = fitted(choices(4, 100, v=2, a=1.2, t=0.3), EACH)
     assert found.reliable

@@ -54,10 +54,6 @@ class Contaminants:
         ratio = np.minimum(self.flat_until / times, 1)
         return self._height * np.where(ratio < 1, TAIL * ratio**2, 1)
 
-    def probability(self, first: Array, last: Array) -> Array:
-        """Of one response, between those times."""
-        return self._height * (self._area(last) - self._area(first))
-
     def draw(self, n: int, rng: np.random.Generator) -> Array:
         area = rng.uniform(self._area(self.first), self._area(self.last), n)
         flat = np.minimum(area, self.flat_until)

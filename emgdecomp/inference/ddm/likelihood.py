@@ -60,8 +60,7 @@ class Likelihood:
         """Of each cell's counted trials."""
         self.truncation = None
         if LIMITS[0] in trials:
-            arguments = layout, self.regression, trials, self.count, self.contaminants
-            self.truncation = build_truncation(*arguments)
+            self.truncation = build_truncation(layout, self.regression, trials, self.count)
         self.time_priors = time_priors(layout, self.regression, trials, self.count)
         self._scratch = threading.local()
         self._steepest = np.inf

@@ -13,6 +13,8 @@ from emgdecomp.inference.predictors import as_text
 from emgdecomp.trials.windows import GUESS
 
 REPLICATES = 24
+BLUR = 0.012
+"""Seconds of noise added to all times, so that times rounded to a screen's frames are no misfit."""
 BY_CHANCE = 2.0
 """Kuiper's distance exceeds this over the root of the number of trials once in a hundred."""
 
@@ -25,10 +27,10 @@ def measure_misfit(
     pooled = draws.reshape(-1, layout.size)
     some = pooled[rng.integers(len(pooled), size=REPLICATES)]
     # Under the right model, a trial's rank among its own replicates is uniform.
-    seen = _signed(observed(likelihood))
+    seen = _signed(observed(likelihood), rng)
     below, drawn = rng.random(len(seen)), np.ones(len(seen))
     for unknowns in some:
-        copy = _signed(replicate(likelihood, unknowns, rng))
+        copy = _signed(replicate(likelihood, unknowns, rng), rng)
         below, drawn = below + (copy < seen), drawn + np.isfinite(copy)
     ranks = pd.Series(below / drawn).iloc[likelihood.counted]
     parts = {"": ranks} | {
@@ -47,9 +49,10 @@ def measure_misfit(
     }
 
 
-def _signed(trials: Replicate) -> Array:
+def _signed(trials: Replicate, rng: np.random.Generator) -> Array:
     """Errors count as negative times, so that one distribution holds accuracy and speed."""
     times, correct = trials
+    times = times + rng.normal(0, BLUR, len(times))
     return np.where(correct, times, -times)
 
 

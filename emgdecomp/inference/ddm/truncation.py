@@ -1,4 +1,8 @@
-"""The probability that a trial falls within its window, by which its density is divided."""
+"""The probability that a trial falls within its window, by which its density is divided.
+
+Contaminants count as if none could be lost. Their absence beyond a window is the main evidence
+against them, and without it they take the errors that a model fits badly.
+"""
 
 import math
 from dataclasses import dataclass
@@ -6,7 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from emgdecomp.inference.ddm.contaminants import Contaminants
 from emgdecomp.inference.ddm.layout import Index, Layout
 from emgdecomp.inference.ddm.regression import Array, Regression
 from emgdecomp.inference.ddm.settings import OUTLIERS, PARAMETERS
@@ -30,16 +33,14 @@ class Truncation:
     """These two are for each cell."""
     limits: Array
     """Shaped (bin, boundary, first or last)."""
-    contaminants: Array
-    """Their probability in each bin's window."""
 
     def restricted(self, cells: Index) -> "Truncation":
         used, bins = np.unique(self.bin[cells], return_inverse=True)
-        return Truncation(bins, self.count[cells], self.limits[used], self.contaminants[used])
+        return Truncation(bins, self.count[cells], self.limits[used])
 
     def by_cell(self, parameters: Array) -> Array:
         """For one trial of each cell: the log probability's derivatives, then its value."""
-        return _by_cell(parameters, self.bin, self.count, self.limits, self.contaminants)
+        return _by_cell(parameters, self.bin, self.count, self.limits)
 
 
 def build_truncation(
@@ -47,7 +48,6 @@ def build_truncation(
     regression: Regression,
     trials: pd.DataFrame,
     count: Array,
-    contaminants: Contaminants,
 ) -> Truncation:
     first = np.unique(regression.cell, return_index=True)[1]
     cells = trials.iloc[first].reset_index(drop=True)
@@ -65,13 +65,11 @@ def build_truncation(
     limits = cells[LIMITS].to_numpy(float)[one].reshape(-1, 2, 2)
     correct_is_upper = regression.sign[one, None, None] > 0
     limits = np.ascontiguousarray(np.where(correct_is_upper, limits[:, ::-1], limits))
-    return Truncation(bins, count, limits, contaminants.probability(*limits.T).sum(0))
+    return Truncation(bins, count, limits)
 
 
 @compiled
-def _by_cell(
-    parameters: Array, bin_of: Index, count: Array, limits: Array, contaminants: Array
-) -> Array:
+def _by_cell(parameters: Array, bin_of: Index, count: Array, limits: Array) -> Array:
     means, totals = np.zeros((len(limits), len(PARAMETERS))), np.zeros(len(limits))
     for cell, at in enumerate(bin_of):
         weight = count[cell] + 1e-9
@@ -83,9 +81,9 @@ def _by_cell(
     decisions, by_bin = window_probability(means, limits), np.empty((len(limits), 9))
     for at in range(len(limits)):
         share = means[at, OUTLIERS]
-        probability = max((1 - share) * decisions[at, 0] + share * contaminants[at], 1e-100)
+        probability = max((1 - share) * decisions[at, 0] + share, 1e-100)
         for k in range(OUTLIERS):
             by_bin[at, k] = (1 - share) * decisions[at, 1 + k] / probability
-        by_bin[at, OUTLIERS] = (contaminants[at] - decisions[at, 0]) / probability
+        by_bin[at, OUTLIERS] = (1 - decisions[at, 0]) / probability
         by_bin[at, -1] = math.log(probability)
     return by_bin[bin_of]
