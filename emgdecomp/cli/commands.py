@@ -182,7 +182,7 @@ def fit(
     mapping = parse_options(column, level, missing)
     fitted = emgdecomp.fit(table, model, out, outcome=outcome, seed=seed, jobs=jobs, **mapping)
     show.fit(out)
-    show.unconverged([out])
+    show.unreliable([out])
     show.line(f"The fit is in {out}")
     return 0 if fitted.converged else MARKED
 
@@ -197,7 +197,7 @@ def compare(fit: list[Path], /, *, out: Path) -> int:
     """
     compared = emgdecomp.compare(fit, out)
     show.comparison(compared.table, compared.note, fit)
-    show.unconverged(fit)
+    show.unreliable(fit)
     show.line(f"The whole table is {out / 'comparison.csv'}")
     return 0 if compared.table["converged"].all() else MARKED
 

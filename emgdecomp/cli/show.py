@@ -112,7 +112,7 @@ def run(done: Run, recovery: pd.DataFrame | None = None) -> None:
         shown["estimate"] = _estimates(recovery, times)
         infos = map(read_record, done.fits.values())
         table(shown, _marked("The simulated truth, and what was found", infos))
-    unconverged(done.fits.values())
+    unreliable(done.fits.values())
     for failure in done.failures:
         say(f"FAILED: {failure.kind} {failure.name}: {failure.reason}")
     if lost := [failure.name for failure in done.failures if failure.kind == "participant"]:
@@ -122,7 +122,7 @@ def run(done: Run, recovery: pd.DataFrame | None = None) -> None:
         line(f"The report is {done.report}")
 
 
-def unconverged(folders: Iterable[Path]) -> None:
+def unreliable(folders: Iterable[Path]) -> None:
     """Why each unreliable fit is so."""
     for folder in folders:
         if not (info := read_record(folder))["reliable"]:

@@ -189,7 +189,7 @@ def test_a_fit_that_converged_but_is_unreliable_is_no_finding(study, page, tmp_p
     (sheet,) = (sheet for sheet in book if sheet.title.endswith("times-effects"))
     assert "UNRELIABLE: times-mt" in sheet["A1"].value
     show.fit(folder / "fits/times-mt")
-    show.unconverged(folder.glob("fits/times-?t"))
+    show.unreliable(folder.glob("fits/times-?t"))
     printed = capsys.readouterr().out
     assert "trials: UNRELIABLE" in printed
     assert re.findall("^UNRELIABLE.*", printed, re.M) == [f"UNRELIABLE: times-mt: {reason}"]
