@@ -1,11 +1,13 @@
 """A fit's folder. posterior.nc holds the whole fit; the tables and fit.json are for people."""
 
+import io
 import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from xarray.backends import H5NetCDFStore
 
 from emgdecomp.errors import InputError
 from emgdecomp.files import replacing
@@ -40,8 +42,7 @@ def write_fit(fit: Fit, folder: Path) -> None:
     for name, table in fit.tables.items():
         data[TABLE_PREFIX + name] = _encode(table)
     with replacing(folder / "posterior.nc") as partial:
-        # HDF5 crashes where a write fails, as on a full disk, so it writes to memory only.
-        partial.write_bytes(data.to_netcdf(engine="h5netcdf"))
+        partial.write_bytes(_as_netcdf(data))
     with replacing(folder / "fit.json") as partial:
         text = json.dumps(info | {"tables": list(frames)}, indent=2, ensure_ascii=False)
         partial.write_text(text + "\n", encoding="utf-8")
@@ -69,6 +70,19 @@ def read_fit(folder: Path) -> Fit:
     trials = _decode(data[TRIALS].to_dataset())
     model = parse_model(info["model"], path)
     return Fit(model, info["outcome"], trials, data.drop_nodes([TRIALS, *stored]), info, extra)
+
+
+def _as_netcdf(data: xr.DataTree) -> bytes:
+    """HDF5 crashes where a write fails, as on a full disk, so it writes to memory only.
+
+    `to_netcdf` would take a cluster-wide lock on a Dask worker, which fails for a buffer.
+    """
+    buffer = io.BytesIO()
+    with H5NetCDFStore.open(buffer, mode="w", lock=False) as root:
+        for node in data.subtree:
+            store = root if node is data else root.get_child_store(node.path)
+            node.to_dataset(inherit=False).dump_to_store(store)
+    return buffer.getvalue()
 
 
 def _remove_earlier(folder: Path) -> None:

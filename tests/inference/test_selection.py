@@ -36,9 +36,9 @@ def assert_holds(found, term="Intercept", **truth):
 def test_the_posterior_within_a_window_matches_integration_on_a_grid():
     table = choices(1, 150, v=1.5, a=1.3, t=0.3).drop(columns="condition")
     table = table[table.rt.between(0.38, 0.9)]
-    found = fitted(table, {"v": 1.5, "a": "1", "t": "1"}, outliers=0)
+    found = fitted(table, {"v": 1.5, "a": "1", "t": "1"}, outliers=0, sampler={"draws": 3000})
     inside = found.trials[found.trials.inside_window]
-    a, t = np.meshgrid(np.linspace(0.7, 3.2, 80), np.linspace(0.08, inside.rt.min(), 90))
+    a, t = np.meshgrid(np.linspace(0.7, 3.2, 80), np.linspace(0.02, inside.rt.min(), 90))
     nodes, weights = np.polynomial.legendre.leggauss(60)
     window = 0
     for response, correct in ("correct", True), ("error", False):
@@ -50,6 +50,7 @@ def test_the_posterior_within_a_window_matches_integration_on_a_grid():
     logp -= len(inside) * np.log(window)
     logp += stats.gamma(4, scale=0.375).logpdf(a) + stats.gamma(4, scale=0.1).logpdf(t)
     logp -= 0.3 * np.log(0.02 + np.maximum(inside.error_from.iloc[0] - t, 0))
+    logp -= (np.maximum(0.06 - t, 0) / 0.015) ** 2 / 2
     mass = np.exp(logp - logsumexp(logp))
     for name, grid in ("a", a), ("t", t):
         mean = (mass * grid).sum()

@@ -8,7 +8,7 @@ from emgdecomp import wfpt
 from emgdecomp.wfpt.elementary import exp2, log
 from tests.wfpt.reference import random_trials, reference_logpdf
 
-hddm = pytest.importorskip("hddm_wfpt.wfpt", reason="it has no wheel for Windows")
+hddm = pytest.importorskip("hddm_wfpt").wfpt
 
 USUAL = {"v": 1.5, "a": 1.2, "z": 0.45, "t": 0.3, "sv": 0.9, "sz": 0.4, "st": 0.1}
 
