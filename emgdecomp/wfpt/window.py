@@ -18,7 +18,7 @@ type Array = NDArray[np.float64]
 type Nodes = tuple[Array, NDArray[np.bool_], NDArray[np.intp], Array]
 """Times, boundaries, cells and weights."""
 
-EARLY_NODES, LATE_NODES, WHOLE_NODES = 6, 5, 18
+EARLY_NODES, LATE_NODES, WHOLE_NODES = 6, 5, 14
 LARGEST_TAILS = 0.2
 NEGLIGIBLE = 9.0
 _places, _weights = np.polynomial.laguerre.laggauss(LATE_NODES)
@@ -32,7 +32,7 @@ def window_probability(parameters: Array, limits: Array) -> Array:
     `limits[cell, boundary]` are the first and the last time, with the lower boundary first.
     """
     cells = len(parameters)
-    found, nodes, n = np.zeros((cells, 8)), _empty(2 * cells * (EARLY_NODES + LATE_NODES)), 0
+    found, nodes, n = np.zeros((cells, 8)), _empty(2 * cells * (2 * EARLY_NODES + LATE_NODES)), 0
     for cell in range(cells):
         if _tails_are_thin(parameters[cell], limits[cell]):
             for side in range(2):
@@ -45,7 +45,7 @@ def window_probability(parameters: Array, limits: Array) -> Array:
 
     directly = np.flatnonzero(~(found[:, 0] > 1 - LARGEST_TAILS))
     if len(directly):
-        nodes, n = _empty(2 * len(directly) * WHOLE_NODES), 0
+        nodes, n = _empty(4 * len(directly) * WHOLE_NODES), 0
         for narrow in directly:
             found[narrow] = 0.0
             for side in range(2):
@@ -81,19 +81,33 @@ def _span(
     last: float,
     count: int,
 ) -> int:
-    """Add nodes that are even in the fourth root of the time since responses became possible."""
+    """Add `count` nodes on each side of the longest non-decision time, where the density bends."""
     v, a, z, t, _, sz, st = parameters[cell, :7]
-    edge = t - 0.5 * st
+    edge, bend = t - 0.5 * st, t + 0.5 * st
     longest = last - edge
-    half_square = 0.5 * (a * max((1 - z if side else z) - 0.5 * sz, 0.0)) ** 2
     if not (longest > 0 and last > first):
         return n
     # Before this, the density is negligible beside its later values.
+    half_square = 0.5 * (a * max((1 - z if side else z) - 0.5 * sz, 0.0)) ** 2
     shortest = half_square * longest / (half_square + longest * (NEGLIGIBLE + abs(v * a) / 2))
-    low, high = math.sqrt(math.sqrt(max(shortest, first - edge))), math.sqrt(math.sqrt(longest))
+    first = max(first, edge + shortest)
+    if first < bend:
+        n = _stretch(nodes, n, cell, side, edge, first, min(bend, last), count)
+        first = bend
+    # The bend matters less, the more slowly the decisions themselves begin.
+    origin = max(bend - 0.2 * half_square, edge)
+    return _stretch(nodes, n, cell, side, origin, first, last, count) if first < last else n
+
+
+@compiled
+def _stretch(
+    nodes: Nodes, n: int, cell: int, side: int, origin: float, first: float, last: float, count: int
+) -> int:
+    """Add Gauss-Legendre nodes in the fourth root of the time since `origin`."""
+    low, high = math.sqrt(math.sqrt(first - origin)), math.sqrt(math.sqrt(last - origin))
     for k in range(count):
         root = low + (high - low) * RULES[count, k, 0]
-        nodes[0][n], nodes[1][n], nodes[2][n] = edge + root**4, side == 1, cell
+        nodes[0][n], nodes[1][n], nodes[2][n] = origin + root**4, side == 1, cell
         nodes[3][n] = 4 * root**3 * (high - low) * RULES[count, k, 1]
         n += 1
     return n
