@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 
 import emgdecomp
-from emgdecomp.onsets.corrections import rows
-from emgdecomp.onsets.corrections_log import Burst, Decision, append
+from emgdecomp.onsets.corrections.in_force import rows
+from emgdecomp.onsets.corrections.log import Burst, Decision, append
 from emgdecomp.pipeline.marks import load_marks
 from tests.review.harness import LAPTOP, chromium, command, server, write_study
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from emgdecomp.onsets.corrections_log import Decision
+from emgdecomp.onsets.corrections.log import Decision
 from emgdecomp.trials.decompose import split_times
 
 CLOSE = (0.002, 0.010)

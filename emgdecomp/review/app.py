@@ -15,8 +15,8 @@ from filelock import Timeout
 from pydantic_core import to_json
 
 from emgdecomp.errors import InputError
-from emgdecomp.review.desk import ConflictError, Desk
 from emgdecomp.review.messages import Blindness, Edit, View
+from emgdecomp.review.state import ConflictError, ReviewState
 
 STATIC = Path(__file__).parent / "static"
 # Any port: at the near end of an SSH tunnel it need not be ours.
@@ -32,7 +32,7 @@ HEADERS = {
 mimetypes.add_type("text/javascript", ".js")
 
 
-def create_app(desk: Desk, token: str) -> FastAPI:
+def create_app(review: ReviewState, token: str) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.mount("/static", StaticFiles(directory=STATIC))
 
@@ -49,31 +49,31 @@ def create_app(desk: Desk, token: str) -> FastAPI:
 
     @app.get("/api/session")
     def session() -> Response:
-        return _json(desk.session())
+        return _json(review.session())
 
     @app.get("/api/index")
     def index(participant: str) -> Response:
-        return _json(desk.index(participant))
+        return _json(review.index(participant))
 
     @app.get("/api/overview")
     def overview(participant: str) -> Response:
-        return _json(desk.participant(participant).overview())
+        return _json(review.participant(participant).overview())
 
     @app.get("/api/trial")
     def trial(participant: str, trial: int) -> Response:
-        return _json(desk.trial(participant, trial))
+        return _json(review.trial(participant, trial))
 
     @app.put("/api/trial")
     def save(edit: Edit) -> Response:
-        return _json(desk.save(edit))
+        return _json(review.save(edit))
 
     @app.put("/api/blind")
     def blind(blindness: Blindness) -> None:
-        desk.set_blind(blindness.blind)
+        review.set_blind(blindness.blind)
 
     @app.put("/api/view")
     def view(view: View) -> None:
-        desk.remember(view)
+        review.remember(view)
 
     for kind in (ConflictError, InputError, RequestValidationError, OSError):
         app.add_exception_handler(kind, _explain)

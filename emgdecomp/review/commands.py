@@ -8,9 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from emgdecomp.errors import InputError, suggest
-from emgdecomp.onsets import corrections_stranded
-from emgdecomp.onsets.corrections import read_corrections
-from emgdecomp.onsets.corrections_log import Decision
+from emgdecomp.onsets.corrections import changed_recording, read_corrections
+from emgdecomp.onsets.corrections.log import Decision
 from emgdecomp.pipeline.marks import load_marks
 from emgdecomp.pipeline.participants import find_participants
 from emgdecomp.pipeline.study import Study
@@ -26,8 +25,8 @@ def corrections(
     log = read_corrections(study.folder / "corrections", find_participants(study))
     everyone = load_marks(study, out)
     for name, settle, done in (
-        (carry_over, corrections_stranded.carry_over, "Carried over"),
-        (set_aside, corrections_stranded.set_aside, "Set aside"),
+        (carry_over, changed_recording.carry_over, "Carried over"),
+        (set_aside, changed_recording.set_aside, "Set aside"),
     ):
         if name is None:
             continue

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
-from emgdecomp.onsets.corrections_log import Status
+from emgdecomp.onsets.corrections.log import Status
 
 Seconds = Annotated[float, Field(ge=-3600, le=3600)]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)]

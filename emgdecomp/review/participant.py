@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from emgdecomp.errors import InputError
-from emgdecomp.onsets.corrections import rows
-from emgdecomp.onsets.corrections_log import Burst
+from emgdecomp.onsets.corrections.in_force import rows
+from emgdecomp.onsets.corrections.log import Burst
 from emgdecomp.onsets.detect import Trace, trace
 from emgdecomp.onsets.filter import condition
 from emgdecomp.pipeline.participants import Marks, Sources, Window, read_window

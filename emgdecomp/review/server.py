@@ -15,7 +15,7 @@ from emgdecomp.errors import InputError
 from emgdecomp.pipeline.study import Study
 from emgdecomp.progress import printable, say
 from emgdecomp.review.app import create_app
-from emgdecomp.review.desk import Desk
+from emgdecomp.review.state import ReviewState
 
 HOST = "127.0.0.1"
 USUAL_PORT = 8765
@@ -33,14 +33,16 @@ def serve(
     name = getpass.getuser() if reviewer is None else printable(reviewer).strip()
     if not name:
         raise InputError("The reviewer's name is empty. Give one with --as NAME.")
-    desk = Desk(study, out, name, independent)
+    review = ReviewState(study, out, name, independent)
     token = secrets.token_urlsafe(24)
-    server = uvicorn.Server(uvicorn.Config(create_app(desk, token), log_level="warning", ws="none"))
+    server = uvicorn.Server(
+        uvicorn.Config(create_app(review, token), log_level="warning", ws="none")
+    )
     faults: list[Exception] = []
 
     def load() -> None:
         try:
-            desk.load()
+            review.load()
         except Exception as fault:
             faults.append(fault)
             server.should_exit = True
@@ -54,7 +56,7 @@ def serve(
         if open_browser:
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
         server.run([listener])
-    desk.loading = False
+    review.loading = False
     if faults:
         raise faults[0]
 

@@ -14,8 +14,8 @@ from pydantic_core import to_json
 
 from emgdecomp.errors import InputError
 from emgdecomp.onsets.corrections import read_corrections
-from emgdecomp.onsets.corrections_log import Blinding, Burst, Decision, append, log_files, writing
-from emgdecomp.onsets.corrections_stranded import carry_over, set_aside
+from emgdecomp.onsets.corrections.changed_recording import carry_over, set_aside
+from emgdecomp.onsets.corrections.log import Blinding, Burst, Decision, append, log_files, writing
 
 CHANNELS = {"left": ("EXG1", "EXG2"), "right": ("EXG3", "EXG4")}
 TRIGGERS = np.array([1000, 3000, 5000])

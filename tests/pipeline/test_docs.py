@@ -47,7 +47,7 @@ def test_the_commands_of_a_page_run(page, lab, monkeypatch):
     monkeypatch.chdir(lab)
     monkeypatch.setattr("loky.cpu_count", lambda: 1)
     monkeypatch.setattr("uvicorn.Server.run", lambda *_: None)
-    monkeypatch.setattr("emgdecomp.review.desk.Desk.load", lambda _: None)
+    monkeypatch.setattr("emgdecomp.review.state.ReviewState.load", lambda _: None)
     monkeypatch.setattr("webbrowser.open", lambda _: None)
     for arguments in commands(page):
         app.parse_args(arguments, exit_on_error=False)

@@ -8,7 +8,7 @@ import pytest
 
 import emgdecomp
 from emgdecomp.cli import main
-from emgdecomp.onsets.corrections_log import Burst, Decision, append
+from emgdecomp.onsets.corrections.log import Burst, Decision, append
 from emgdecomp.pipeline.marks import iter_marks, load_marks
 from emgdecomp.pipeline.participants import find_participants, mark_participant
 from tests.pipeline.helpers import edit, tables

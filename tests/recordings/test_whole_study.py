@@ -10,7 +10,7 @@ import pytest
 import emgdecomp
 from emgdecomp.errors import InputError
 from emgdecomp.onsets.corrections import read_corrections
-from emgdecomp.onsets.corrections_log import Burst, Decision, append
+from emgdecomp.onsets.corrections.log import Burst, Decision, append
 from emgdecomp.pipeline.decompose import decompose, export_markers, trial_table
 from emgdecomp.pipeline.marks import iter_marks
 from emgdecomp.pipeline.study import load_study

@@ -19,7 +19,7 @@ import emgdecomp
 from emgdecomp.cli import main
 from emgdecomp.inference.mixed import backend
 from emgdecomp.review.app import create_app
-from emgdecomp.review.desk import Desk
+from emgdecomp.review.state import ReviewState
 from tests.review.harness import LAPTOP, chromium, edit_of, find_chromium, server
 
 FIRST, LAST = map(int, os.environ.get("EMGDECOMP_STUDIES", "0-2").split("-"))
@@ -106,10 +106,12 @@ def correct_some(study):
     emgdecomp.run(study, until="trials", jobs=1)
     trials = pd.read_csv(study.parent / "results/trials.csv")
     moved, rejected = trials.trial[trials.excluded.isna() & (trials.participant == "S01")][:2]
-    desk = Desk(*emgdecomp.locate(study), "ana", False)
-    desk.load()
+    review = ReviewState(*emgdecomp.locate(study), "ana", False)
+    review.load()
     headers = {"Authorization": "Bearer secret"}
-    with TestClient(create_app(desk, "secret"), "http://127.0.0.1:8765", headers=headers) as client:
+    with TestClient(
+        create_app(review, "secret"), "http://127.0.0.1:8765", headers=headers
+    ) as client:
         for trial, changes in {
             moved: {},
             rejected: {"status": "rejected", "reason": "noise"},

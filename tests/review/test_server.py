@@ -19,17 +19,17 @@ import emgdecomp
 from emgdecomp.errors import InputError
 from emgdecomp.review.agreement import cohens_kappa
 from emgdecomp.review.app import create_app
-from emgdecomp.review.desk import Desk
+from emgdecomp.review.state import ReviewState
 from tests.review.harness import edit_of, log_lines, server, write_study
 
 SAMPLE = 1 / 2048
 
 
 def connect(study, reviewer="ana", independent=False):
-    desk = Desk(*emgdecomp.locate(study, None), reviewer, independent)
-    desk.load()
+    review = ReviewState(*emgdecomp.locate(study, None), reviewer, independent)
+    review.load()
     headers = {"Authorization": "Bearer secret"}
-    return TestClient(create_app(desk, "secret"), "http://127.0.0.1:8765", headers=headers)
+    return TestClient(create_app(review, "secret"), "http://127.0.0.1:8765", headers=headers)
 
 
 def fetch(client, trial):

@@ -90,7 +90,7 @@ export function showSession({ study, reviewer, independent, blind, warnings }) {
 
 /** A message in place of the trial, or the trial again if there is no message. */
 export function showInstead(message = "") {
-  $("desk").classList.toggle("idle", Boolean(message));
+  $("workspace").classList.toggle("idle", Boolean(message));
   $("empty").hidden = !message;
   write("empty", message);
 }

@@ -17,7 +17,7 @@ import pandas as pd
 from pydantic_core import to_json
 
 from emgdecomp.errors import InputError
-from emgdecomp.onsets.corrections_log import (
+from emgdecomp.onsets.corrections.log import (
     MAIN,
     Blinding,
     Burst,

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from emgdecomp.errors import InputError
-from emgdecomp.onsets.corrections import Channels, Corrections, rows, transpose
-from emgdecomp.onsets.corrections_log import Decision, Release, append, new_id, writing
+from emgdecomp.onsets.corrections.in_force import Channels, Corrections, rows, transpose
+from emgdecomp.onsets.corrections.log import Decision, Release, append, new_id, writing
 
 SAME_RT = 0.003
 """Seconds: a sample and a half at 512 Hz, which resampling can move a trigger by."""

@@ -10,14 +10,14 @@ from typing import Any
 
 from emgdecomp.errors import InputError
 from emgdecomp.files import replacing
-from emgdecomp.onsets.corrections import (
+from emgdecomp.onsets.corrections.in_force import (
     Placed,
     delay_of,
     explain_stranded,
     read_corrections,
     transpose,
 )
-from emgdecomp.onsets.corrections_log import MAIN, Blinding, Burst, Decision, append, writing
+from emgdecomp.onsets.corrections.log import MAIN, Blinding, Burst, Decision, append, writing
 from emgdecomp.pipeline.digests import digest
 from emgdecomp.pipeline.marks import iter_marks
 from emgdecomp.pipeline.participants import find_participants
@@ -40,7 +40,7 @@ class ConflictError(Exception):
         self.state = state
 
 
-class Desk:
+class ReviewState:
     def __init__(self, study: Study, out: Path, reviewer: str, independent: bool) -> None:
         if not study.recordings.files:
             raise InputError(
