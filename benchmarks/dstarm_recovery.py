@@ -15,9 +15,9 @@ from matplotlib.ticker import PercentFormatter
 from emgdecomp.compute import Compute
 from emgdecomp.inference.dstarm import backend
 from emgdecomp.inference.model import parse_model
-from emgdecomp.pipeline.workers import one_blas_thread
-from emgdecomp.report import style
-from emgdecomp.report.dstarm_figures import METHODS
+from emgdecomp.pipeline.execution.workers import one_blas_thread
+from emgdecomp.report.figures import style
+from emgdecomp.report.figures.dstarm import METHODS
 
 PAPER_A = 0.8
 SEPARATIONS = (0.4, 0.6, PAPER_A, 1.0, 1.2)

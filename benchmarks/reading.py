@@ -26,7 +26,7 @@ STUDY = {
 
 def ours():
     import emgdecomp.onsets.detect  # noqa: F401
-    from emgdecomp.pipeline.decompose import decompose
+    from emgdecomp.pipeline.steps.decompose import decompose
 
     return lambda path: int(decompose(path, STUDY)["pmt"].notna().sum())
 

@@ -17,7 +17,7 @@ import numpy as np
 import emgdecomp
 from emgdecomp.onsets.corrections.in_force import rows
 from emgdecomp.onsets.corrections.log import Burst, Decision, append
-from emgdecomp.pipeline.marks import load_marks
+from emgdecomp.pipeline.cache.onsets import load_onsets
 from tests.review.harness import LAPTOP, chromium, command, server, write_study
 
 KEYS = 100
@@ -69,7 +69,7 @@ def accept_everything(path):
     study, out = emgdecomp.locate(path, None)
     shutil.rmtree(study.folder / "corrections")
     (study.folder / "corrections").mkdir()
-    for name, marks in load_marks(study, out).items():
+    for name, marks in load_onsets(study, out).items():
         bursts = {trial: [] for trial in marks.events["trial"]}
         for burst in rows(marks.bursts):
             bursts[burst.trial].append(Burst(**burst._asdict()))

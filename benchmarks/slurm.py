@@ -18,8 +18,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import emgdecomp
-from emgdecomp.pipeline.cluster import ClusterSettings
-from emgdecomp.pipeline.workers import Workers
+from emgdecomp.pipeline.execution.settings import ClusterSettings
+from emgdecomp.pipeline.execution.workers import Workers
 from tests.pipeline.helpers import finish, start, wait_until
 
 CONFIGURATION = """

@@ -9,7 +9,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from emgdecomp.pipeline.outcome import Run
+from emgdecomp.pipeline.summary import RunSummary
 from emgdecomp.posterior.labels import is_overall, is_slope
 from emgdecomp.posterior.record import mark, read_record, reasons
 from emgdecomp.progress import printable, say
@@ -90,7 +90,7 @@ def comparison(frame: pd.DataFrame, note: str, folders: Iterable[Path], title: s
     line(f"{note}\n")
 
 
-def run(done: Run, recovery: pd.DataFrame | None = None) -> None:
+def run(done: RunSummary, recovery: pd.DataFrame | None = None) -> None:
     """A set of models shows only its criteria, and a fit that is compared only its comparison."""
     people = f"{done.participants} participant{'s' * (done.participants > 1)}"
     line(f"{done.kept:,} of {done.trials:,} trials kept, from {people}.\n")

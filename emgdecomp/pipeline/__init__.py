@@ -1,0 +1,1 @@
+"""One module for each command, and the rooms that they share."""

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from emgdecomp.files import read_text, shipped
-from emgdecomp.pipeline.run import Run, run
+from emgdecomp.pipeline.run import RunSummary, run
 from emgdecomp.pipeline.simulate import simulate_study
 from emgdecomp.progress import say
 
@@ -16,7 +16,7 @@ TRIALS = 480
 
 @dataclass(frozen=True)
 class Demo:
-    run: Run
+    run: RunSummary
     recovery: pd.DataFrame
     """The fits' cells, with the `truth`: its mean over the simulated participants."""
 

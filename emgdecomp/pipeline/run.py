@@ -9,15 +9,15 @@ import pandas as pd
 
 from emgdecomp.errors import InputError
 from emgdecomp.onsets.corrections import read_corrections
-from emgdecomp.pipeline.analyses import PlannedFit, plan_comparisons, plan_fits
-from emgdecomp.pipeline.digests import Inputs, code_digest, digest
-from emgdecomp.pipeline.marks import Marked, update_marks
-from emgdecomp.pipeline.messages import without_absolute_paths
-from emgdecomp.pipeline.outcome import Compared, Failure, Run
-from emgdecomp.pipeline.results import Results, open_results
-from emgdecomp.pipeline.study import Study, load_study
-from emgdecomp.pipeline.trial_tables import trial_inputs, write_trial_tables
-from emgdecomp.pipeline.workers import Workers, attempt
+from emgdecomp.pipeline.cache.digests import Inputs, code_digest, digest
+from emgdecomp.pipeline.cache.messages import without_absolute_paths
+from emgdecomp.pipeline.cache.onsets import StoredOnsets, update_onsets
+from emgdecomp.pipeline.cache.results_folder import ResultsFolder, open_results
+from emgdecomp.pipeline.execution.workers import Workers, attempt
+from emgdecomp.pipeline.steps.trial_tables import trial_inputs, write_trial_tables
+from emgdecomp.pipeline.study.analyses import PlannedFit, plan_comparisons, plan_fits
+from emgdecomp.pipeline.study.settings import Study, load_study
+from emgdecomp.pipeline.summary import Compared, Failure, RunSummary
 from emgdecomp.progress import notice, say, say_redoing
 from emgdecomp.tables import read_table, write_table
 
@@ -41,7 +41,7 @@ def run(
     until: Literal["trials", "fits"] | None = None,
     fitting: bool = True,
     jobs: int | None = None,
-) -> Run:
+) -> RunSummary:
     """Make whatever is missing or out of date under `out`, and take away what no longer holds.
 
     Without `fitting`, the comparisons and the report cover the fits that are already current.
@@ -54,9 +54,9 @@ def run(
         steps = _Steps(study, planned, results, workers)
         if until != "trials":
             steps.check_new_models()
-        everyone = update_marks(study, out, workers)
-        for marked in everyone:
-            marked.discard_older()
+        everyone = update_onsets(study, out, workers)
+        for stored in everyone:
+            stored.discard_older()
         redone = say_redoing("Onsets of", {m.participant: m.reason for m in everyone if m.path})
         steps.update_trials(everyone)
         if until != "trials":
@@ -75,7 +75,7 @@ class _Steps:
     """Each step's files leave the results before anything that they were made from changes."""
 
     def __init__(
-        self, study: Study, planned: list[PlannedFit], results: Results, workers: Workers
+        self, study: Study, planned: list[PlannedFit], results: ResultsFolder, workers: Workers
     ) -> None:
         self.study = study
         self.results = results
@@ -97,7 +97,7 @@ class _Steps:
             if digest(fit.model) not in fitted:
                 fit.check_formulas()
 
-    def update_trials(self, everyone: list[Marked]) -> None:
+    def update_trials(self, everyone: list[StoredOnsets]) -> None:
         results = self.results
         log = read_corrections(self.study.folder / "corrections", [m.participant for m in everyone])
         inputs = self.inputs[TRIALS] = trial_inputs(self.study, everyone, log, results.cache)
@@ -123,7 +123,7 @@ class _Steps:
         reasons = {step: self.results.why(step, self.inputs[step]) for step in self.fits}
         if not any(reasons.values()):
             return
-        from emgdecomp.pipeline.fits import check_planned, fit_planned
+        from emgdecomp.pipeline.steps.fits import check_planned, fit_planned
 
         todo = [fit for step, fit in self.fits.items() if reasons[step]]
         snapshots = check_planned(todo, self.results)
@@ -146,7 +146,7 @@ class _Steps:
         for step, members in self.comparisons.items():
             ready = all(member in self.results.steps for member in members.values())
             if ready and say_redoing("Making", {step: self.results.why(step, self.inputs[step])}):
-                from emgdecomp.pipeline.comparisons import write_planned
+                from emgdecomp.pipeline.steps.comparisons import write_planned
 
                 staged = self.results.staging()
                 folders = {label: self.results.folder / fit for label, fit in members.items()}
@@ -168,10 +168,10 @@ class _Steps:
             else:
                 self.results.publish(REPORT, self.inputs[REPORT], staged)
 
-    def summary(self, redone: list[str]) -> Run:
+    def summary(self, redone: list[str]) -> RunSummary:
         folder, steps = self.results.folder, self.results.steps
         fits = {fit.name: folder / step for step, fit in self.fits.items() if step in steps}
-        return Run(
+        return RunSummary(
             folder=folder,
             participants=self.trials["participants"],
             trials=self.trials["trials"],

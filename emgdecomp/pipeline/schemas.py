@@ -8,7 +8,7 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from emgdecomp.files import replacing
 from emgdecomp.inference.model import KINDS, model_class
-from emgdecomp.pipeline.study import Study
+from emgdecomp.pipeline.study.settings import Study
 from emgdecomp.trials.schemas import SCHEMAS
 
 DIALECT = {"$schema": GenerateJsonSchema.schema_dialect}

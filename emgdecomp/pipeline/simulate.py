@@ -8,9 +8,9 @@ import pandas as pd
 
 from emgdecomp.errors import InputError
 from emgdecomp.files import replacing, shipped
-from emgdecomp.pipeline.cluster import ClusterSettings
-from emgdecomp.pipeline.digests import digest
-from emgdecomp.pipeline.workers import Workers
+from emgdecomp.pipeline.cache.digests import digest
+from emgdecomp.pipeline.execution.settings import ClusterSettings
+from emgdecomp.pipeline.execution.workers import Workers
 from emgdecomp.progress import progress_bar
 from emgdecomp.simulation.study import SIDES, Simulated, read_conditions, simulate_design
 from emgdecomp.tables import write_table

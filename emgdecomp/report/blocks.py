@@ -13,7 +13,7 @@ type Statement = tuple[str, bool]
 """A sentence, and whether it reports a clear change."""
 type Cell = str | Number | Estimate
 type Block = str | Heading | Caution | Cards | Table | Plots | Listing | Folded
-type Marks = Sequence[tuple[str, str]]
+type Unreliable = Sequence[tuple[str, str]]
 """The name of each unreliable fit behind a table or figure, with the words that mark it."""
 
 
@@ -88,7 +88,7 @@ class Table:
     note: str = ""
     grouped: bool = False
     """Whether the first column is set as headings over the rows that share it."""
-    unreliable: Marks = ()
+    unreliable: Unreliable = ()
 
     @property
     def warning(self) -> str:
@@ -120,7 +120,7 @@ class Plots:
 
     name: str
     draw: Callable[[], list[Captioned]]
-    unreliable: Marks = ()
+    unreliable: Unreliable = ()
 
     @property
     def warning(self) -> str:
@@ -146,12 +146,12 @@ def plot(
     caption: str,
     draw: Callable[..., Figure],
     *arguments: Any,
-    unreliable: Marks = (),
+    unreliable: Unreliable = (),
 ) -> Plots:
     return Plots(name, partial(_captioned, caption, draw, arguments), unreliable)
 
 
-def _words(marks: Marks) -> list[str]:
+def _words(marks: Unreliable) -> list[str]:
     return sorted({words for _, words in marks})
 
 

@@ -9,8 +9,8 @@ import pandas as pd
 
 from emgdecomp.posterior.labels import KEYS, MEAN, ONLY, is_overall
 from emgdecomp.report import wording
-from emgdecomp.report.blocks import Cards, Cell, Estimate, Marks, Statement, Table
-from emgdecomp.report.results import Analysis, Results, between
+from emgdecomp.report.blocks import Cards, Cell, Estimate, Statement, Table, Unreliable
+from emgdecomp.report.stored import Analysis, StoredResults, between
 from emgdecomp.report.wording import MAIN_PARAMETERS, PARAMETERS, Quantity, outcome_name, quantity
 
 SUMMARY = ["mean", "hdi_low", "hdi_high"]
@@ -28,7 +28,7 @@ class Difference:
     note: str
 
 
-def difference(results: Results, analysis: Analysis) -> Difference | None:
+def difference(results: StoredResults, analysis: Analysis) -> Difference | None:
     """PMT minus RT if the analysis has both, else the first pair that was compared."""
     for first, second in itertools.combinations(analysis.fits, 2):
         info = analysis.fits[first].info
@@ -97,7 +97,7 @@ def effects_table(
     note: str,
     effects: pd.DataFrame,
     headers: Mapping[str, str],
-    unreliable: Marks,
+    unreliable: Unreliable,
 ) -> Table:
     """A column for each series in `headers`."""
     rows: list[list[Cell]] = []

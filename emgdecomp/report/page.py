@@ -13,7 +13,6 @@ from matplotlib.figure import Figure
 from emgdecomp.compute import Compute
 from emgdecomp.files import replacing
 from emgdecomp.progress import progress_bar
-from emgdecomp.report import findings, methods, model_sections, style, trial_sections
 from emgdecomp.report.blocks import (
     Block,
     Captioned,
@@ -23,25 +22,38 @@ from emgdecomp.report.blocks import (
     Section,
     Table,
 )
-from emgdecomp.report.latex import latex
-from emgdecomp.report.predictive import predictive
-from emgdecomp.report.results import Results, with_reasons
+from emgdecomp.report.export.latex import latex
+from emgdecomp.report.export.workbook import write_workbook
+from emgdecomp.report.figures import style
+from emgdecomp.report.sections import (
+    convergence,
+    dstarm,
+    exclusions,
+    findings,
+    guesses,
+    measures,
+    methods,
+    mixed,
+    quality,
+    selection,
+)
+from emgdecomp.report.sections.predictive import predictive
+from emgdecomp.report.stored import StoredResults, with_reasons
 from emgdecomp.report.wording import counted
-from emgdecomp.report.workbook import write_workbook
 
-SECTIONS: dict[str, Callable[[Results], Iterable[Block]]] = {
+SECTIONS: dict[str, Callable[[StoredResults], Iterable[Block]]] = {
     "Findings": findings.findings,
     "Encoding time": findings.encoding,
-    "Premotor and motor time": trial_sections.times,
-    "Trials and exclusions": trial_sections.flow,
-    "Signal quality": trial_sections.quality,
-    "Fast guesses": trial_sections.guesses,
-    "Partial errors": trial_sections.partial_errors,
-    "Mixed models": model_sections.mixed,
-    "Model selection": model_sections.selection,
+    "Premotor and motor time": measures.times,
+    "Trials and exclusions": exclusions.flow,
+    "Signal quality": quality.quality,
+    "Fast guesses": guesses.guesses,
+    "Partial errors": measures.partial_errors,
+    "Mixed models": mixed.mixed,
+    "Model selection": selection.selection,
     "Predictive checks": predictive,
-    "D*M": model_sections.dstarm,
-    "Convergence": model_sections.convergence,
+    "D*M": dstarm.dstarm,
+    "Convergence": convergence.convergence,
     "Methods": methods.methods,
 }
 MOST_ROWS_SHOWN = 300
@@ -67,7 +79,7 @@ def write_report(
 
     `settings` is the study as `Study.model_dump(mode="json")` gives it.
     """
-    found, into = Results(results, settings), Path(into or results)
+    found, into = StoredResults(results, settings), Path(into or results)
     sections = _sections(found)
     blocks = list(_flattened(block for section in sections for block in section.blocks))
     plots = [block for block in blocks if isinstance(block, Plots)]
@@ -106,7 +118,7 @@ def write_report(
 
 def draw_figures(results: Path, settings: Mapping[str, Any], start: str = "") -> dict[str, Figure]:
     """The report's figures whose names begin with `start`, to be changed or saved in Python."""
-    sections = _sections(Results(results, settings))
+    sections = _sections(StoredResults(results, settings))
     return {
         name: figure
         for block in _flattened(block for section in sections for block in section.blocks)
@@ -117,7 +129,7 @@ def draw_figures(results: Path, settings: Mapping[str, Any], start: str = "") ->
     }
 
 
-def _sections(results: Results) -> list[Section]:
+def _sections(results: StoredResults) -> list[Section]:
     sections = (Section(title, list(write(results))) for title, write in SECTIONS.items())
     written = [section for section in sections if section.blocks]
     if not results.featured("ddm"):  # what the other models found then comes first
@@ -153,7 +165,7 @@ def _saved(folder: Path, plots: Plots) -> list[Picture]:
     return pictures
 
 
-def _facts(results: Results) -> list[tuple[str, str]]:
+def _facts(results: StoredResults) -> list[tuple[str, str]]:
     people = results.kept.participant.nunique()
     facts = [
         (f"{people:,}", "participant" + "s" * (people != 1)),
@@ -165,7 +177,7 @@ def _facts(results: Results) -> list[tuple[str, str]]:
     return [*facts, (f"{reliable}", f"of {counted(len(results.fits), 'fit')} reliable")]
 
 
-def _cautions(results: Results) -> Iterator[Caution]:
+def _cautions(results: StoredResults) -> Iterator[Caution]:
     if not (failures := results.table("failures")).empty:
         lines = [f"{row.kind} {row.name}: {row.reason}" for row in failures.itertuples()]
         yield Caution("These failed, and are missing from everything below", lines)

@@ -10,9 +10,9 @@ import pandas as pd
 from emgdecomp.errors import InputError, suggest
 from emgdecomp.onsets.corrections import changed_recording, read_corrections
 from emgdecomp.onsets.corrections.log import Decision
-from emgdecomp.pipeline.marks import load_marks
-from emgdecomp.pipeline.participants import find_participants
-from emgdecomp.pipeline.study import Study
+from emgdecomp.pipeline.cache.onsets import load_onsets
+from emgdecomp.pipeline.study.settings import Study
+from emgdecomp.pipeline.study.sources import find_participants
 from emgdecomp.progress import notice, say
 from emgdecomp.review.agreement import marked_trials, pair_up, summarise
 from emgdecomp.tables import write_table
@@ -23,7 +23,7 @@ def corrections(
 ) -> pd.DataFrame:
     """Count each participant's decisions, after settling those made on a changed recording."""
     log = read_corrections(study.folder / "corrections", find_participants(study))
-    everyone = load_marks(study, out)
+    everyone = load_onsets(study, out)
     for name, settle, done in (
         (carry_over, changed_recording.carry_over, "Carried over"),
         (set_aside, changed_recording.set_aside, "Set aside"),
@@ -58,7 +58,7 @@ def agreement(study: Study, out: Path) -> pd.DataFrame:
     """
     log = read_corrections(study.folder / "corrections", find_participants(study))
     opinions: dict[str, list[pd.DataFrame]] = {opinion: [] for opinion in log.opinions}
-    for name, marks in load_marks(study, out).items() if len(opinions) > 1 else ():
+    for name, marks in load_onsets(study, out).items() if len(opinions) > 1 else ():
         for opinion, tables in opinions.items():
             placed = log.place(name, marks.events, study.channels_of(name), opinion)
             if placed.stranded:

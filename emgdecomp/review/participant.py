@@ -17,8 +17,10 @@ from emgdecomp.onsets.corrections.in_force import rows
 from emgdecomp.onsets.corrections.log import Burst
 from emgdecomp.onsets.detect import Trace, trace
 from emgdecomp.onsets.filter import condition
-from emgdecomp.pipeline.participants import Marks, Sources, Window, read_window
-from emgdecomp.pipeline.study import RESERVED, Study
+from emgdecomp.pipeline.signal_window import Window, read_window
+from emgdecomp.pipeline.steps.onsets import Onsets
+from emgdecomp.pipeline.study.settings import RESERVED, Study
+from emgdecomp.pipeline.study.sources import Sources
 
 BLIND_COLUMNS = ("trial", "rt", "response", "doubt", "problem")
 MARGIN = 1.0
@@ -57,7 +59,7 @@ class Signals:
 
 
 class Participant:
-    def __init__(self, study: Study, name: str, sources: Sources, marks: Marks) -> None:
+    def __init__(self, study: Study, name: str, sources: Sources, marks: Onsets) -> None:
         self.name = name
         self.marks = marks
         self.channels = study.channels_of(name)

@@ -12,7 +12,7 @@ import uvicorn
 from threadpoolctl import threadpool_limits
 
 from emgdecomp.errors import InputError
-from emgdecomp.pipeline.study import Study
+from emgdecomp.pipeline.study.settings import Study
 from emgdecomp.progress import printable, say
 from emgdecomp.review.app import create_app
 from emgdecomp.review.state import ReviewState

@@ -18,11 +18,11 @@ from emgdecomp.onsets.corrections.in_force import (
     transpose,
 )
 from emgdecomp.onsets.corrections.log import MAIN, Blinding, Burst, Decision, append, writing
-from emgdecomp.pipeline.digests import digest
-from emgdecomp.pipeline.marks import iter_marks
-from emgdecomp.pipeline.participants import find_participants
-from emgdecomp.pipeline.results import CACHE
-from emgdecomp.pipeline.study import Study
+from emgdecomp.pipeline.cache.digests import digest
+from emgdecomp.pipeline.cache.onsets import iter_onsets
+from emgdecomp.pipeline.cache.results_folder import CACHE
+from emgdecomp.pipeline.study.settings import Study
+from emgdecomp.pipeline.study.sources import find_participants
 from emgdecomp.progress import notice
 from emgdecomp.review.messages import Edit, Mark, View
 from emgdecomp.review.participant import Participant, known
@@ -69,7 +69,7 @@ class ReviewState:
         """
         failures = []
         try:
-            for name, marks in iter_marks(self._study, self._out):
+            for name, marks in iter_onsets(self._study, self._out):
                 if not self.loading:
                     return
                 if isinstance(marks, InputError):

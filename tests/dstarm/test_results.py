@@ -13,7 +13,8 @@ from emgdecomp.cli import main
 from emgdecomp.posterior import tables
 from emgdecomp.posterior.motor_time import motor_time_check
 from emgdecomp.posterior.store import read_fit
-from emgdecomp.report import dstarm_figures, style
+from emgdecomp.report.figures import dstarm as dstarm_figures
+from emgdecomp.report.figures import style
 from emgdecomp.tables import write_table
 
 FORMULAS = {"v": "0 + C(contrast)", "a": "1 + sat", "t": "0 + sat", "sv": 0.9, "sz": 0.4}

@@ -6,8 +6,8 @@ import time
 import pytest
 
 import emgdecomp
-from emgdecomp.pipeline.cluster import ClusterSettings
-from emgdecomp.pipeline.workers import Workers
+from emgdecomp.pipeline.execution.settings import ClusterSettings
+from emgdecomp.pipeline.execution.workers import Workers
 from tests.pipeline.helpers import (
     ENVIRONMENT,
     dask_cluster,
@@ -68,7 +68,7 @@ def slurm(tmp_path, monkeypatch):
     install(sbatch=SBATCH, squeue=SQUEUE, scancel=SCANCEL)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("PYTHONPATH", ENVIRONMENT["PYTHONPATH"])
-    monkeypatch.setattr("emgdecomp.pipeline.slurm.ASK_EVERY_SECONDS", 0.2)
+    monkeypatch.setattr("emgdecomp.pipeline.execution.slurm.ASK_EVERY_SECONDS", 0.2)
     return install
 
 

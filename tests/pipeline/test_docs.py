@@ -11,7 +11,7 @@ import pytest
 import emgdecomp
 from emgdecomp.cli import main
 from emgdecomp.cli.commands import app
-from emgdecomp.pipeline.cluster import SlurmSettings
+from emgdecomp.pipeline.execution.settings import SlurmSettings
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 import emgdecomp
-from emgdecomp.pipeline.results import UNFINISHED, open_results
+from emgdecomp.pipeline.cache.results_folder import UNFINISHED, open_results
 from tests.pipeline.helpers import edit, finish, start, stop, tables, wait_until
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")

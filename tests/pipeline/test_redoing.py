@@ -9,8 +9,9 @@ import pytest
 import emgdecomp
 from emgdecomp.cli import main
 from emgdecomp.onsets.corrections.log import Burst, Decision, append
-from emgdecomp.pipeline.marks import iter_marks, load_marks
-from emgdecomp.pipeline.participants import find_participants, mark_participant
+from emgdecomp.pipeline.cache.onsets import iter_onsets, load_onsets
+from emgdecomp.pipeline.steps.onsets import find_onsets
+from emgdecomp.pipeline.study.sources import find_participants
 from tests.pipeline.helpers import edit, tables
 
 TRIALS = "the trial tables"
@@ -33,8 +34,8 @@ def test_a_moved_and_touched_study_redoes_nothing_and_imports_nothing_heavy(stud
 
 def test_stored_marks_equal_fresh_ones(study):
     loaded, out = emgdecomp.locate(study)
-    fresh = mark_participant(loaded, "S02", find_participants(loaded)["S02"])
-    for stored in load_marks(loaded, out)["S02"], dict(iter_marks(loaded, out))["S02"]:
+    fresh = find_onsets(loaded, "S02", find_participants(loaded)["S02"])
+    for stored in load_onsets(loaded, out)["S02"], dict(iter_onsets(loaded, out))["S02"]:
         for part in "events", "bursts", "quality":
             pd.testing.assert_frame_equal(getattr(stored, part), getattr(fresh, part))
 
@@ -72,7 +73,7 @@ def test_a_corrected_onset_redoes_the_fit_on_pmt_but_not_that_on_rt(study):
     loaded, out = emgdecomp.locate(study)
     trials = pd.read_csv(out / "trials.csv").query("participant == 'S01' and correct")
     trial = trials[trials.excluded.isna()].iloc[0]
-    event = load_marks(loaded, out)["S01"].events.set_index("trial").loc[trial.trial]
+    event = load_onsets(loaded, out)["S01"].events.set_index("trial").loc[trial.trial]
     decision = Decision(
         who="someone",
         participant="S01",

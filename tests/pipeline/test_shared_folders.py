@@ -9,8 +9,8 @@ import pytest
 
 import emgdecomp
 from emgdecomp.cli import main
-from emgdecomp.pipeline.cluster import ClusterSettings
-from emgdecomp.pipeline.workers import Workers
+from emgdecomp.pipeline.execution.settings import ClusterSettings
+from emgdecomp.pipeline.execution.workers import Workers
 from tests.pipeline.helpers import edit, tables
 
 
@@ -67,8 +67,8 @@ def test_results_name_no_folder_of_this_computer(study, tmp_path, monkeypatch, e
 @pytest.mark.parametrize(
     ("writer", "lost"),
     [
-        ("emgdecomp.pipeline.marks.mark_participant", ".cache/marks"),
-        ("emgdecomp.pipeline.fits.write_fit", "fits"),
+        ("emgdecomp.pipeline.cache.onsets.find_onsets", ".cache/marks"),
+        ("emgdecomp.pipeline.steps.fits.write_fit", "fits"),
         ("emgdecomp.report.page.write_report", "outdated"),
     ],
 )

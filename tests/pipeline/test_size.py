@@ -1,7 +1,7 @@
 import pytest
 
 import emgdecomp
-from emgdecomp.pipeline.marks import MAX_PARTICIPANTS
+from emgdecomp.pipeline.cache.onsets import MAX_PARTICIPANTS
 from tests.pipeline.helpers import peak_memory, study_of_many
 
 
@@ -24,6 +24,6 @@ def test_too_many_participants_are_refused_before_any_is_read(study):
 
 
 def test_too_many_trials_are_refused(study, monkeypatch):
-    monkeypatch.setattr("emgdecomp.pipeline.marks.MAX_ROWS", 100)
+    monkeypatch.setattr("emgdecomp.pipeline.cache.onsets.MAX_ROWS", 100)
     with pytest.raises(emgdecomp.InputError, match="more than the limit of 100 trials"):
         emgdecomp.run(study)

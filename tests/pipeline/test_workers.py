@@ -4,8 +4,8 @@ import time
 import pytest
 
 from emgdecomp.errors import InputError
-from emgdecomp.pipeline.cluster import ClusterSettings
-from emgdecomp.pipeline.workers import Workers
+from emgdecomp.pipeline.execution.settings import ClusterSettings
+from emgdecomp.pipeline.execution.workers import Workers
 from emgdecomp.progress import notice
 
 pytestmark = pytest.mark.skipif(Workers(ClusterSettings()).jobs < 2, reason="needs two cores")

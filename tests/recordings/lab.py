@@ -6,9 +6,10 @@ import edfio
 import numpy as np
 import pandas as pd
 
-from emgdecomp.pipeline.decompose import trial_table
-from emgdecomp.pipeline.participants import find_participants, mark_participant
-from emgdecomp.pipeline.study import load_study
+from emgdecomp.pipeline.steps.decompose import trial_table
+from emgdecomp.pipeline.steps.onsets import find_onsets
+from emgdecomp.pipeline.study.settings import load_study
+from emgdecomp.pipeline.study.sources import find_participants
 from emgdecomp.simulation.recordings import Quality, simulate_emg
 
 CODES = {
@@ -158,7 +159,7 @@ def settings(folder=None, files="{participant}.bdf", **changes):
 def marked(folder, files="{participant}.bdf", **changes):
     study = load_study(settings(folder, files, **changes))
     name, sources = next(iter(find_participants(study).items()))
-    return study, name, mark_participant(study, name, sources)
+    return study, name, find_onsets(study, name, sources)
 
 
 def trials_in(folder, files="{participant}.bdf", **changes):

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from emgdecomp.errors import InputError
-from emgdecomp.pipeline.participants import find_participants
-from emgdecomp.pipeline.study import load_study
+from emgdecomp.pipeline.study.settings import load_study
+from emgdecomp.pipeline.study.sources import find_participants
 from tests.recordings.lab import assert_true_trials, settings, simulate, trials_in
 
 EMG = "sub-01/emg/sub-01_task-a"

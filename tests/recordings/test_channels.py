@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from emgdecomp.errors import InputError
-from emgdecomp.pipeline.decompose import decompose, participant_tables, trial_table
-from emgdecomp.pipeline.participants import find_participants, read_window
+from emgdecomp.pipeline.signal_window import read_window
+from emgdecomp.pipeline.steps.decompose import decompose, participant_tables, trial_table
+from emgdecomp.pipeline.study.sources import find_participants
 from tests.recordings.lab import assert_true_trials, marked, settings, trials_in
 
 

@@ -8,9 +8,11 @@ import pandas as pd
 import pytest
 
 from emgdecomp.errors import InputError
-from emgdecomp.pipeline.decompose import decompose, trial_table
-from emgdecomp.pipeline.participants import find_participants, mark_participant, read_window
-from emgdecomp.pipeline.study import load_study
+from emgdecomp.pipeline.signal_window import read_window
+from emgdecomp.pipeline.steps.decompose import decompose, trial_table
+from emgdecomp.pipeline.steps.onsets import find_onsets
+from emgdecomp.pipeline.study.settings import load_study
+from emgdecomp.pipeline.study.sources import find_participants
 from emgdecomp.recordings.edf import EdfRecording
 from emgdecomp.recordings.signals import read_muscles
 from tests.recordings.lab import (
@@ -286,4 +288,4 @@ def test_a_window_is_the_bipolar_signal_padded_at_the_ends(session, tmp_path):
     window = read_window(study, sources, 1, -10, 3000)
     expected = (session.channels["EXG3"] - session.channels["EXG4"])[:3000]
     np.testing.assert_allclose(window.emg["right"], np.r_[[expected[0]] * 10, expected], atol=0.1)
-    assert window.rate == mark_participant(study, "S1", sources).events["rate"][0] == session.rate
+    assert window.rate == find_onsets(study, "S1", sources).events["rate"][0] == session.rate

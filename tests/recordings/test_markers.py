@@ -4,9 +4,10 @@ import pandas as pd
 import pytest
 
 from emgdecomp.errors import InputError
-from emgdecomp.pipeline.decompose import export_markers, participant_tables, trial_table
-from emgdecomp.pipeline.participants import find_participants, mark_participant
-from emgdecomp.pipeline.study import load_study
+from emgdecomp.pipeline.steps.decompose import export_markers, participant_tables, trial_table
+from emgdecomp.pipeline.steps.onsets import find_onsets
+from emgdecomp.pipeline.study.settings import load_study
+from emgdecomp.pipeline.study.sources import find_participants
 from tests.recordings.lab import marked, trials_in
 
 HEADER = (
@@ -24,7 +25,7 @@ def from_markers(path, files=None, **changes):
 def published(shared):
     study = load_study(shared / "examples/weindel2021.toml")
     tables = [
-        participant_tables(study, name, mark_participant(study, name, sources))
+        participant_tables(study, name, find_onsets(study, name, sources))
         for name, sources in find_participants(study).items()
     ]
     theirs = pd.read_csv(shared / "data/weindel2021/authors_trials.csv")

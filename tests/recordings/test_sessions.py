@@ -5,10 +5,10 @@ import pytest
 
 import emgdecomp
 from emgdecomp.errors import InputError
-from emgdecomp.pipeline.decompose import export_markers
-from emgdecomp.pipeline.init import init_study
-from emgdecomp.pipeline.participants import find_participants
-from emgdecomp.pipeline.study import load_study
+from emgdecomp.pipeline.steps.decompose import export_markers
+from emgdecomp.pipeline.study.draft import init
+from emgdecomp.pipeline.study.settings import load_study
+from emgdecomp.pipeline.study.sources import find_participants
 from tests.recordings.lab import assert_true_trials, marked, settings, simulate, trials_in
 
 RUNS = [("2", 1), ("2", 2), ("10", 1)]
@@ -76,5 +76,5 @@ def test_a_renamed_session_folder_renames_the_level(session, tmp_path):
 
 def test_init_finds_sessions(tmp_path):
     record(tmp_path / "raw", "{participant}_session-{session}_run{run}.bdf")
-    study = load_study(init_study([tmp_path / "raw"], tmp_path / "study.toml"))
+    study = load_study(init([tmp_path / "raw"], tmp_path / "study.toml"))
     assert find_participants(study)["S1"].sessions == ("2", "2", "10")

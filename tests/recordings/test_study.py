@@ -8,10 +8,9 @@ from pathlib import Path
 import pytest
 
 from emgdecomp.errors import InputError
-from emgdecomp.pipeline.init import init_study
-from emgdecomp.pipeline.participants import find_participants
-from emgdecomp.pipeline.sources import participant_rows
-from emgdecomp.pipeline.study import Study, load_study
+from emgdecomp.pipeline.study.draft import init
+from emgdecomp.pipeline.study.settings import Study, load_study
+from emgdecomp.pipeline.study.sources import find_participants, participant_rows
 from tests.recordings.lab import CODES, settings, simulate, trials_in
 
 
@@ -134,13 +133,13 @@ def test_the_reference_names_every_key_and_its_example_loads():
 
 def test_reading_a_study_imports_nothing_heavy():
     heavy = "{'mne', 'scipy', 'numba', 'pandera', 'openpyxl', 'pymc'}"
-    code = f"import sys, emgdecomp.pipeline.decompose; print({heavy} & set(sys.modules))"
+    code = f"import sys, emgdecomp.pipeline.steps.decompose; print({heavy} & set(sys.modules))"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert done.stdout.strip() == "set()"
 
 
 def test_init_recovers_the_real_study(shared, tmp_path):
-    path = init_study([shared / "data/thumb-emg"], tmp_path / "study.toml")
+    path = init([shared / "data/thumb-emg"], tmp_path / "study.toml")
     drafted, real = load_study(path), load_study(shared / "examples/thumb-emg.toml")
     assert drafted.responses == real.responses
     assert drafted.stimuli.codes == {
@@ -148,7 +147,7 @@ def test_init_recovers_the_real_study(shared, tmp_path):
     }
     assert len(find_participants(drafted)) == 1
     with pytest.raises(InputError, match="exists already"):
-        init_study([shared / "data/thumb-emg"], path)
+        init([shared / "data/thumb-emg"], path)
 
 
 @pytest.mark.parametrize(
@@ -164,7 +163,7 @@ def test_init_recovers_the_real_study(shared, tmp_path):
 def test_init_finds_participants_and_runs(session, tmp_path, names, expected):
     for name in names:
         session.save(tmp_path / "raw" / f"{name}.bdf")
-    found = find_participants(load_study(init_study([tmp_path / "raw"], tmp_path / "study.toml")))
+    found = find_participants(load_study(init([tmp_path / "raw"], tmp_path / "study.toml")))
     assert {name: len(sources.recordings) for name, sources in found.items()} == expected
 
 
@@ -173,7 +172,7 @@ def test_init_proposes_blocked_factors_and_leaves_unclear_answers_open(tmp_path)
     for trial in session.truth.itertuples():
         side = trial.code % 10 if trial.trial % 3 else 3
         session.status[trial.sample :][:4] = 10 * (1 + trial.trial // 41) + side
-    text = init_study([session.save(tmp_path / "S1.bdf")], tmp_path / "s.toml").read_text("utf-8")
+    text = init([session.save(tmp_path / "S1.bdf")], tmp_path / "s.toml").read_text("utf-8")
     assert '11 = { stimulus = "left", block = "A" }' in text
     assert '22 = { stimulus = "right", block = "B" }' in text
     assert '13 = { stimulus = "?", block = "A" }' in text

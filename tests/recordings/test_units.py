@@ -5,7 +5,7 @@ import mne
 import numpy as np
 import pytest
 
-from emgdecomp.pipeline.decompose import decompose
+from emgdecomp.pipeline.steps.decompose import decompose
 from emgdecomp.recordings.formats import open_recording
 from tests.recordings.lab import assert_true_trials, settings, trials_in
 

@@ -11,9 +11,9 @@ import emgdecomp
 from emgdecomp.errors import InputError
 from emgdecomp.onsets.corrections import read_corrections
 from emgdecomp.onsets.corrections.log import Burst, Decision, append
-from emgdecomp.pipeline.decompose import decompose, export_markers, trial_table
-from emgdecomp.pipeline.marks import iter_marks
-from emgdecomp.pipeline.study import load_study
+from emgdecomp.pipeline.cache.onsets import iter_onsets
+from emgdecomp.pipeline.steps.decompose import decompose, export_markers, trial_table
+from emgdecomp.pipeline.study.settings import load_study
 from emgdecomp.simulation.recordings import Quality, write_recording
 from tests.recordings.lab import marked, settings, simulate, trials_in
 
@@ -41,7 +41,7 @@ def test_one_rise_for_every_run_and_participant(tmp_path):
         record(tmp_path / f"{name}.bdf", CLEAR if name in ("A_2", "B_1") else FAINT, seed)
     study = load_study(settings(tmp_path, "{participant}_{run}.bdf"))
     reviewed = {
-        name: set(marks.quality["rise"]) for name, marks in iter_marks(study, tmp_path / "r")
+        name: set(marks.quality["rise"]) for name, marks in iter_onsets(study, tmp_path / "r")
     }
     assert reviewed == dict.fromkeys("ABCDEF", {"gradual"})  # noqa: RUF024
     assert run(study, tmp_path / "out")[1] == {"gradual"}

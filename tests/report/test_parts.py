@@ -10,16 +10,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emgdecomp.errors import InputError
-from emgdecomp.pipeline.analyses import plan_fits
-from emgdecomp.pipeline.study import load_study
+from emgdecomp.pipeline.study.analyses import plan_fits
+from emgdecomp.pipeline.study.settings import load_study
 from emgdecomp.posterior.encoding import encoding_time, v1_latency
 from emgdecomp.report.blocks import Estimate, Table
-from emgdecomp.report.effect_figures import forest
 from emgdecomp.report.effects import labelled
-from emgdecomp.report.findings import differences
-from emgdecomp.report.latex import latex
+from emgdecomp.report.export.latex import latex
+from emgdecomp.report.export.workbook import write_workbook
+from emgdecomp.report.figures.effects import forest
+from emgdecomp.report.sections.findings import differences
 from emgdecomp.report.wording import PARAMETERS
-from emgdecomp.report.workbook import write_workbook
 
 CONTRASTS = np.array([23, 37, 51, 65, 79, 93])
 

@@ -1,0 +1,106 @@
+"""Fits side by side, from their folders."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from emgdecomp.files import replacing
+from emgdecomp.inference.result import Fit
+from emgdecomp.pipeline.cache.digests import digest, file_digest
+from emgdecomp.pipeline.cache.results_folder import ResultsFolder
+from emgdecomp.pipeline.execution.settings import ClusterSettings
+from emgdecomp.pipeline.execution.workers import Workers, one_blas_thread
+from emgdecomp.posterior import comparison, criteria
+from emgdecomp.posterior.store import read_fit
+from emgdecomp.progress import progress_bar
+from emgdecomp.tables import write_table
+
+# Fewer trials than this, over all fits, are done with before new processes would have started.
+SPREAD_FROM_TRIALS = 30_000
+
+
+def compare(
+    fits: Iterable[Path | str] | Mapping[str, Fit | Path | str], out: Path | str | None = None
+) -> comparison.Comparison:
+    """Effects of one model on several outcomes, or criteria of several models of the same trials.
+
+    `fits` are folders, or a dictionary of fits under their labels. With `out`, the table is
+    written to that folder as comparison.csv.
+    """
+    if not isinstance(fits, Mapping):
+        folders = list(dict.fromkeys(Path(folder).absolute() for folder in fits))
+        names = [folder.name for folder in folders]
+        labels = names if len(set(names)) == len(names) else map(str, folders)
+        fits = dict(zip(labels, folders, strict=True))
+    loaded = {
+        str(label): f if isinstance(f, Fit) else read_fit(Path(f)) for label, f in fits.items()
+    }
+    large = sum(len(fit.trials) for fit in loaded.values()) >= SPREAD_FROM_TRIALS
+    with Workers(ClusterSettings(), None if large else 1) as workers, one_blas_thread():
+        compared = comparison.compare(loaded, workers.compute)
+        if out is not None:
+            _write({"comparison": compared.table} | _motor_time(loaded.values()), Path(out))
+    return compared
+
+
+def write_planned(
+    name: str, folders: Mapping[str, Path], results: ResultsFolder, workers: Workers, into: Path
+) -> str:
+    """Write one of `plan_comparisons`' tables, and return the note on how to read it."""
+    stem, _, kind = name.rpartition("-")
+    if kind == "criteria":
+        _write({name: criteria.rank(_criteria(folders, results, workers, name))}, into)
+        return criteria.NOTE
+    fits = {label: read_fit(folder) for label, folder in folders.items()}
+    with one_blas_thread():
+        compared = comparison.compare(fits)
+        _write({kind: compared.table} | _motor_time(fits.values()), into, f"{stem}-")
+    return compared.note
+
+
+def _write(tables: Mapping[str, pd.DataFrame], folder: Path, prefix: str = "") -> None:
+    for name, table in tables.items():
+        write_table(table, folder / f"{prefix}{name}.csv")
+
+
+def _motor_time(fits: Iterable[Fit]) -> dict[str, pd.DataFrame]:
+    dstarm = [fit for fit in fits if fit.model.kind == "dstarm"]
+    rt, pmt = ([fit for fit in dstarm if fit.outcome == outcome] for outcome in ("rt", "pmt"))
+    if len(rt) != 1 or len(pmt) != 1:
+        return {}
+    from emgdecomp.posterior.motor_time import motor_time_check
+
+    return motor_time_check(rt[0], pmt[0])
+
+
+def _criteria(
+    folders: Mapping[str, Path], results: ResultsFolder, workers: Workers, table: str
+) -> dict[str, criteria.Criteria]:
+    """Each fit's are stored, so that a change to one model of a set costs one model's work."""
+    store = results.cache / "criteria" / digest(table)
+    paths = {
+        label: store / f"{file_digest(folder / 'posterior.nc', results.cache)}.npz"
+        for label, folder in folders.items()
+    }
+    for old in set(store.glob("*")) - set(paths.values()):
+        old.unlink()
+    todo = [label for label, path in paths.items() if not path.exists()]
+    with progress_bar("Criteria", len(todo)) as show:
+        for done, found in enumerate(workers.map(_criteria_of, [folders[label] for label in todo])):
+            with replacing(paths[todo[done]]) as partial:
+                np.savez(partial, **asdict(found))
+            show(done + 1)
+    return {label: _read_criteria(path) for label, path in paths.items()}
+
+
+def _criteria_of(folder: Path) -> criteria.Criteria:
+    with one_blas_thread():
+        return criteria.criteria(read_fit(folder))
+
+
+def _read_criteria(path: Path) -> criteria.Criteria:
+    with np.load(path) as stored:
+        return criteria.Criteria(**{k: x if x.ndim else x.item() for k, x in stored.items()})

@@ -1,0 +1,156 @@
+"""Fitting one model to a trial table, or all that a study plans."""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow.parquet
+
+from emgdecomp.compute import Compute
+from emgdecomp.errors import InputError
+from emgdecomp.inference import fitting
+from emgdecomp.inference.model import as_model
+from emgdecomp.inference.result import Fit
+from emgdecomp.inference.settings import Model
+from emgdecomp.pipeline.cache.digests import digest
+from emgdecomp.pipeline.cache.results_folder import ResultsFolder, open_results
+from emgdecomp.pipeline.execution.settings import ClusterSettings
+from emgdecomp.pipeline.execution.workers import Attempt, Workers, attempt, one_blas_thread
+from emgdecomp.pipeline.study.analyses import PlannedFit
+from emgdecomp.posterior.store import write_fit
+from emgdecomp.progress import collecting_notices, progress_bar
+from emgdecomp.trials.table import read_trials
+
+
+def fit(
+    table: Path | str | pd.DataFrame,
+    model: Path | str | Mapping[str, Any] | Model,
+    out: Path | str | None = None,
+    *,
+    outcome: str | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    columns: Mapping[str, str] | None = None,
+    levels: Mapping[str, Mapping[Any, Any]] | None = None,
+    missing: Mapping[str, Any] | Sequence[Any] | None = None,
+) -> Fit:
+    """Fit one model to one trial table.
+
+    Parameters
+    ----------
+    table
+        A CSV, TSV or xlsx file, or a data frame.
+    model
+        A model file, a shipped model's name, or a dictionary of a file's keys.
+    out
+        A folder to write the fit's tables and posterior to.
+    outcome
+        The column of times to fit; by default ``"rt"``. A model that fits no time refuses one.
+    seed
+        The same seed gives the same numbers.
+    jobs
+        How many cores to use; by default all.
+    columns, levels, missing
+        How to read the table, as for `load_trials`. They add to the model's ``[table]``.
+    """
+    paths = [str(given) for given in (model, table) if isinstance(given, Path | str)]
+    source = " on ".join(paths) or "The model"
+    model = as_model(model)
+    if model.outcome_free and outcome not in (None, "correct"):
+        raise InputError(
+            f"{source}: a model of the kind '{model.kind}' fits no single column of times, so the "
+            f"outcome '{outcome}' would be ignored. Leave it out."
+        )
+    outcome = "rt" if outcome is None else outcome
+    mapping = model.table.updated(columns=columns, levels=levels, missing=missing)
+    model = model.model_copy(update={"table": mapping})  # The fit's record then holds all of it.
+    trials = read_trials(table, mapping, model.mentions)
+    _check(trials, model, outcome, source)
+    with Workers(ClusterSettings(), jobs) as workers, one_blas_thread():
+        if out is None:
+            return fitting.fit(trials, model, outcome, seed, workers.compute)
+        with open_results(Path(out)) as results:
+            fitted = fitting.fit(trials, model, outcome, seed, workers.compute)
+            write_fit(fitted, staged := results.staging())
+            results.publish("the fit", {}, staged, costly=True)
+    return fitted
+
+
+def check_planned(planned: list[PlannedFit], results: ResultsFolder) -> Path:
+    """Refuse before any fit starts. Returns a folder of trials that workers can read quickly."""
+    snapshots = results.staging()
+    alike = defaultdict(list)
+    for each in planned:
+        alike[_snapshot(snapshots, each)].append(each)
+    for snapshot, fits in alike.items():
+        is_predictor = partial(_is_mentioned, fits)
+        trials = read_trials(results.folder / "trials.csv", fits[0].model.table, is_predictor)
+        for each in fits:
+            _check(trials, each.model, each.outcome, each.source)
+        trials.to_parquet(snapshot)
+    return snapshots
+
+
+def fit_planned(
+    planned: list[PlannedFit],
+    snapshots: Path,
+    seed: int,
+    omitted: list[str],
+    results: ResultsFolder,
+    workers: Workers,
+) -> Iterator[tuple[PlannedFit, Path, Attempt]]:
+    """Yield each fit as it ends, with the staging folder that holds its own folder.
+
+    Samplers scale best with one fit on each worker. D*M spreads its participants and resamples.
+    """
+    work = partial(_fit_and_write, snapshots, seed, omitted)
+    items = [(each, results.staging()) for each in planned]
+    spreading = [item for item in items if item[0].model.kind == "dstarm"]
+    sampled = [item for item in items if item[0].model.kind != "dstarm"]
+    if sampled:
+        compute = Compute(threads=workers.threads_each(len(sampled)))
+        with progress_bar("Fits", len(sampled)) as show:
+            for done, (index, result) in enumerate(workers.each(partial(work, compute), sampled)):
+                show(done + 1)
+                yield *sampled[index], result
+    for item in spreading:
+        yield *item, attempt(partial(work, workers.compute), item)
+
+
+def _snapshot(folder: Path, planned: PlannedFit) -> Path:
+    """Models that read the trials alike share a copy."""
+    return folder / f"{digest(planned.model.table)}.parquet"
+
+
+def _is_mentioned(planned: list[PlannedFit], column: str) -> bool:
+    return any(each.model.mentions(column) for each in planned)
+
+
+def _check(trials: pd.DataFrame, model: Model, outcome: str, source: str) -> None:
+    try:
+        with collecting_notices():  # The fit itself gives them.
+            fitting.check(trials, model, outcome)
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+
+
+def _fit_and_write(
+    snapshots: Path, seed: int, omitted: list[str], compute: Compute, item: tuple[PlannedFit, Path]
+) -> None:
+    planned, staged = item
+    shutil.rmtree(staged / planned.name, ignore_errors=True)  # Left by a worker that died.
+    snapshot = _snapshot(snapshots, planned)
+    columns = planned.columns(pyarrow.parquet.read_schema(snapshot).names)
+    trials = pd.read_parquet(snapshot, columns=columns)
+    with one_blas_thread():
+        fitted = fitting.fit(trials, planned.model, planned.outcome, seed, compute)
+        fitted.info |= {
+            "analysis": planned.analysis,
+            "variant": planned.variant,
+            "omitted_participants": omitted,
+        }
+        write_fit(fitted, staged / planned.name)

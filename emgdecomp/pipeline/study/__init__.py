@@ -1,0 +1,1 @@
+"""The study file, and the participants, files and fits that it names."""

@@ -1,0 +1,111 @@
+"""Which fits and comparisons a study asks for, and what each depends on."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from emgdecomp.errors import InputError
+from emgdecomp.inference.model import load_models
+from emgdecomp.inference.settings import Model
+from emgdecomp.pipeline.cache.digests import Inputs, code_digest, digest
+from emgdecomp.pipeline.study.settings import Study
+from emgdecomp.tables import name_key
+from emgdecomp.trials.conditions import RECORDED
+
+ALWAYS_READ = (
+    "participant",
+    "session",
+    "run",
+    "trial",
+    "stimulus",
+    "response",
+    "correct",
+    "excluded",
+)
+
+
+@dataclass(frozen=True)
+class PlannedFit:
+    analysis: str
+    variant: str
+    """The member of a set of models; empty for a plain model file."""
+    outcome: str
+    model: Model
+    source: str
+    """Where the study file names the model, for messages."""
+
+    @property
+    def name(self) -> str:
+        """Its folder under `fits/`."""
+        return _joined(self.analysis, self.variant, self.outcome)
+
+    def columns(self, available: list[str]) -> list[str]:
+        """All that the fit gets to see, so that a change to any other cannot make it stale."""
+        read = {*ALWAYS_READ, self.outcome, *(["mt"] if self.model.kind == "dstarm" else [])}
+        if getattr(self.model, "truncation", False):  # Windows depend on the table, not the model.
+            read |= {"rt", "sample", *(name.lower() for name in available if name not in RECORDED)}
+        return [name for name in available if name.lower() in read or self._names(name)]
+
+    def inputs(self, trials: dict[str, Any], seed: int) -> Inputs:
+        """`trials` holds the facts that `write_trial_tables` returned."""
+        # An excluded trial still is the one that came before the next.
+        digests = trials["columns" if self._names("previous") else "kept_columns"]
+        if getattr(self.model, "truncation", False):  # Its time shows where a window can begin.
+            times = {"rt", "pmt"} & {"rt", self.outcome}
+            digests = digests | {name: trials["columns"][name] for name in times}
+        return {
+            "the model": digest(self.model),
+            "the seed": str(seed),
+            "the participants who failed": digest(list(trials["failures"])),
+            "emgdecomp": code_digest("wfpt", "trials", "inference", "posterior", "simulation"),
+            "the kept trials": digest([digests.get(column) for column in ALWAYS_READ]),
+        } | {
+            f"the trials' {column}": digests[column]
+            for column in self.columns(list(digests))
+            if column not in ALWAYS_READ
+        }
+
+    def check_formulas(self) -> None:
+        from emgdecomp.inference.design import formula_columns
+
+        try:
+            formula_columns(self.model.free_formulas())
+        except InputError as error:
+            raise InputError(f"{self.source}: {error}") from None
+
+    def _names(self, word: str) -> bool:
+        """Errs towards yes; parsing the formulas would cost an unchanged run its speed."""
+        text = " ".join([*self.model.free_formulas().values(), *self.model.coding])
+        return f"_{name_key(word)}_" in f"_{name_key(text)}_"
+
+
+def plan_fits(study: Study) -> list[PlannedFit]:
+    """Reads, and so checks, every model file."""
+    planned = []
+    for name, analysis in study.analyses.items():
+        for variant, model in load_models(analysis.model, study.folder).items():
+            outcomes = ["correct"] if model.outcome_free else analysis.outcomes
+            source = f"analyses.{name}, model {analysis.model} {variant}".strip()
+            planned += [PlannedFit(name, variant, outcome, model, source) for outcome in outcomes]
+    for name, count in Counter(fit.name.casefold() for fit in planned).items():
+        if count > 1:
+            raise InputError(
+                f"Two of the study's [analyses] would both be written to fits/{name}. "
+                "Rename one, or list each outcome once."
+            )
+    return planned
+
+
+def plan_comparisons(fits: list[PlannedFit]) -> dict[str, dict[str, str]]:
+    """For each table under `fits/`, the fits in it under their labels."""
+    tables: dict[str, dict[str, str]] = defaultdict(dict)
+    for fit in fits:
+        tables[_joined(fit.analysis, fit.variant, "comparison")][fit.outcome] = fit.name
+        if fit.variant:
+            kind = "criteria" if fit.model.kind == "ddm" else "comparison"
+            tables[_joined(fit.analysis, fit.outcome, kind)][fit.variant] = fit.name
+    return {name: members for name, members in tables.items() if len(members) > 1}
+
+
+def _joined(*parts: str) -> str:
+    return "-".join(filter(None, parts))

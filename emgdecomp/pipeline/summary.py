@@ -1,0 +1,39 @@
+"""What `run` returns."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+
+class Failure(NamedTuple):
+    kind: Literal["participant", "fit", "comparison", "report"]
+    name: str
+    reason: str
+
+
+class Compared(NamedTuple):
+    path: Path
+    note: str
+    """How to read the table."""
+    fits: list[str]
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    """What a results folder holds once `run` has ended."""
+
+    folder: Path
+    participants: int
+    trials: int
+    kept: int
+    fits: dict[str, Path]
+    comparisons: dict[str, Compared]
+    report: Path | None
+    unconverged: list[str]
+    failures: list[Failure]
+    redone: list[str]
+    """The steps that this run had to do."""
+
+    @property
+    def ok(self) -> bool:
+        return not self.unconverged and not self.failures

@@ -1,0 +1,145 @@
+"""The section on mixed models of the measures themselves."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from emgdecomp.report import effects
+from emgdecomp.report.blocks import (
+    Block,
+    Folded,
+    Heading,
+    Plots,
+    plot,
+)
+from emgdecomp.report.figures import checks as check_figures
+from emgdecomp.report.figures import effects as effect_figures
+from emgdecomp.report.sections import findings
+from emgdecomp.report.stored import OUTCOMES, Analysis, StoredFit, StoredResults
+from emgdecomp.report.wording import (
+    listed,
+    outcome_name,
+)
+
+MOST_ROWS = 4
+SKEWED, HEAVY_TAILED, UNEQUAL, OVERDISPERSED = 0.5, 1.0, 1.5, 1.5
+
+
+def mixed(results: StoredResults) -> Iterator[Block]:
+    """Models of accuracy and of times that share their formula are shown together."""
+    merged: list[Analysis] = []
+    for analysis in results.featured("lmm", "glmm"):
+        for at, other in enumerate(merged):
+            models = (each.first.info["model"] for each in (analysis, other))
+            one, two = ((model["formulas"], model["coding"]) for model in models)
+            if one == two and not set(analysis.fits) & set(other.fits):
+                fits = other.fits | analysis.fits
+                fits = {o: fits[o] for o in (*OUTCOMES, *fits) if o in fits}
+                merged[at] = Analysis(other.study_name, other.variant, fits, results.factors)
+                break
+        else:
+            merged.append(analysis)
+    if merged:
+        yield (
+            "What the factors do to the measures themselves, with no model of the decision. Values "
+            "are those of a typical participant, and times are geometric means, so the effects on "
+            "PMT and MT need not add up to those on RT."
+        )
+    for analysis in merged:
+        if len(merged) > 1:
+            yield Heading(f"{listed(map(outcome_name, analysis.fits))} ({analysis.name})")
+        yield from _mixed(results, analysis)
+
+
+def _mixed(results: StoredResults, analysis: Analysis) -> Iterator[Block]:
+    name, unreliable = analysis.name, analysis.unreliable
+    compared = effects.difference(results, analysis)
+    everything = effects.gather(analysis, compared)
+    key = effects.labelled(effects.key_rows(everything, analysis))
+    yield from findings.in_words(key, analysis)
+    if factors := analysis.factors():
+        yield _conditions(analysis, factors)
+    if not (changes := findings.differences(key[key.series != effects.DIFFERENCE])).empty:
+        caption = (
+            "Differences between levels, back-transformed draw by draw: posterior means and 95% "
+            "highest-density intervals, overall (black) and within the levels of another factor."
+        )
+        draw = effect_figures.outcome_forest
+        yield plot(f"{name}-effects", caption, draw, changes, unreliable=unreliable)
+    headers = effects.series_headers(analysis, compared)
+    note = effects.intervals_note(analysis, compared)
+    if "correct" in factors:
+        note += " Rows that do not name 'correct' are of correct trials."
+    yield from findings.effect_tables(analysis, "Effects in the mixed models", note, key, headers)
+    yield from _residuals(analysis)
+    title = f"Every effect, within every level ({name})"
+    full = effects.effects_table(f"{name}-all", title, note, everything, headers, unreliable)
+    yield Folded(
+        "All estimates", [effects.cells_table(analysis), full, effects.coefficients_table(analysis)]
+    )
+
+
+def _conditions(analysis: Analysis, factors: list[str]) -> Plots:
+    cells = pd.concat(
+        fit.cells.merge(fit.table("residual_cells", "n")[[*factors, "observed"]]).assign(series=o)
+        for o, fit in analysis.fits.items()
+    )
+    x = max(factors, key=lambda factor: len(analysis.first.levels(factor)))
+    *rows, hue = [factor for factor in factors if factor != x] or [""]
+    caption = (
+        "Population values (lines, with 95% bands) and the observed means of all participants' "
+        "trials together (dots)."
+    )
+    if "correct" in analysis.fits:
+        caption += " Pooled accuracy lies nearer 50% than the typical participant's."
+    if rows and (number := cells.groupby(rows, sort=False).ngroup()).max() >= MOST_ROWS:
+        cells = cells[number < MOST_ROWS]
+        caption += f" The first {MOST_ROWS} combinations of {listed(rows)} are shown."
+    draw, name = effect_figures.condition_figure, f"{analysis.name}-conditions"
+    return plot(name, caption, draw, cells, x, hue or None, rows, unreliable=analysis.unreliable)
+
+
+def _residuals(analysis: Analysis) -> Iterator[Block]:
+    yield Heading("Do the assumptions hold?")
+    yield " ".join(_verdict(outcome, fit) for outcome, fit in analysis.fits.items())
+    if set(analysis.fits) != {"correct"}:
+        yield (
+            "The models assume normal residuals of one width. Where that fails, they still "
+            "describe the geometric means, but not how single trials are distributed."
+        )
+    caption = (
+        "Residual checks. First: standardised residuals against a normal distribution or, for "
+        "accuracy, observed against fitted; both should follow the diagonal. Then: residuals in "
+        "equally full bins of the fitted value; they should be centred on 0 and equally wide."
+    )
+    fits = analysis.fits.items()
+    yield plot(
+        f"{analysis.name}-residuals",
+        caption,
+        check_figures.residual_figure,
+        {outcome: fit.table("residual_bins", "n") for outcome, fit in fits},
+        {o: fit.table("residual_quantiles", "normal") for o, fit in fits if o != "correct"},
+        unreliable=analysis.unreliable,
+    )
+
+
+def _verdict(outcome: str, fit: StoredFit) -> str:
+    found, name = fit.info["residuals"], outcome_name(outcome)
+    if "dispersion" in found:
+        if found["dispersion"] <= OVERDISPERSED:
+            return f"{name} scatters about its fitted values little more than chance would have it."
+        return (
+            f"{name} scatters {found['dispersion']:.1f} times as much as chance would have it, so "
+            "the formula misses something, such as a curved effect."
+        )
+    faults = {
+        f"skewed ({found['skewness']:.1f})": abs(found["skewness"]) > SKEWED,
+        f"heavy-tailed (excess kurtosis {found['excess_kurtosis']:.1f})": (
+            found["excess_kurtosis"] > HEAVY_TAILED
+        ),
+        f"{found['sd_ratio']:.1f} times as wide in one condition as in another": (
+            found["sd_ratio"] > UNEQUAL
+        ),
+    }
+    said = listed(text for text, holds in faults.items() if holds)
+    return f"The residuals of {name} are {said or 'roughly normal, and alike across conditions'}."

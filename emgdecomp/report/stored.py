@@ -1,0 +1,191 @@
+"""A results folder, as the report reads it."""
+
+import contextlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from emgdecomp.errors import InputError
+from emgdecomp.inference.result import Fit
+from emgdecomp.posterior.record import mark, read_record, reasons
+from emgdecomp.posterior.store import VERSION, read_fit
+from emgdecomp.report.blocks import Unreliable
+from emgdecomp.tables import read_table
+from emgdecomp.trials.table import natural_order
+
+OUTCOMES = ("correct", "rt", "pmt", "mt")
+MOST_MODERATOR_LEVELS = 3
+
+
+def read(path: Path, numbers_from: str | None = None) -> pd.DataFrame:
+    """One of our tables. Columns before `numbers_from` stay text, as levels such as 01 must."""
+    table = read_table(path)
+    for name in table.columns[table.columns.get_loc(numbers_from) :] if numbers_from else []:
+        with contextlib.suppress(ValueError):
+            table[name] = table[name].mask(table[name] == "").astype(float)
+    return table
+
+
+def between(table: pd.DataFrame, after: str, before: str) -> list[str]:
+    """The columns between two others, which is where our tables keep their factors."""
+    names = list(table.columns)
+    return names[names.index(after) + 1 : names.index(before)]
+
+
+def levels_of(values: Iterable[str]) -> list[str]:
+    """Numbers by their value, and names as people sort them."""
+    levels = [level for level in dict.fromkeys(values) if level]
+    try:
+        return sorted(levels, key=float)
+    except ValueError:
+        return sorted(levels, key=natural_order)
+
+
+@dataclass
+class StoredFit:
+    folder: Path
+    info: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def unreliable(self) -> Unreliable:
+        """Its mark if it is unreliable, as tables and figures take it."""
+        return [] if self.info["reliable"] else [(self.name, mark([self.info]))]
+
+    def table(self, name: str, numbers_from: str) -> pd.DataFrame:
+        return read(self.folder / f"{name}.csv", numbers_from)
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        return self.table("cells", "mean")
+
+    @cached_property
+    def effects(self) -> pd.DataFrame:
+        return self.table("effects", "mean")
+
+    @cached_property
+    def whole(self) -> Fit:
+        return read_fit(self.folder)
+
+    def factors(self, parameter: str | None = None) -> list[str]:
+        """Those on which a parameter, or any, depends."""
+        rows = self.cells[self.cells.parameter == parameter] if parameter else self.cells
+        return [name for name in between(rows, "parameter", "mean") if (rows[name] != "").any()]
+
+    def levels(self, factor: str) -> list[str]:
+        """In the order of the model's coding."""
+        return [level for level in self.cells[factor].unique() if level]
+
+
+def with_reasons(fits: Iterable[StoredFit]) -> list[str]:
+    """A line for each unreliable one."""
+    return [f"{fit.name}: {reasons(fit.info)}" for fit in fits if not fit.info["reliable"]]
+
+
+@dataclass
+class Analysis:
+    """One model, fitted to each of some outcomes."""
+
+    study_name: str
+    variant: str
+    fits: dict[str, StoredFit]
+    factor_order: Sequence[str]
+
+    @property
+    def name(self) -> str:
+        return "-".join(filter(None, [self.study_name, self.variant]))
+
+    @property
+    def first(self) -> StoredFit:
+        return next(iter(self.fits.values()))
+
+    @property
+    def kind(self) -> str:
+        return self.first.info["kind"]
+
+    @property
+    def unreliable(self) -> Unreliable:
+        return [each for fit in self.fits.values() for each in fit.unreliable]
+
+    @property
+    def converged(self) -> bool:
+        return all(fit.info["converged"] for fit in self.fits.values())
+
+    def factors(self, parameter: str | None = None) -> list[str]:
+        """In the order of the study's columns."""
+        order = [*self.factor_order, *self.first.factors()]
+        return sorted(self.first.factors(parameter), key=order.index)
+
+    def covariates(self) -> list[str]:
+        """Those on which any parameter has a slope."""
+        designs = self.first.whole.designs.values()
+        return list(dict.fromkeys(name for design in designs for name in design.covariates))
+
+    @property
+    def moderator(self) -> str | None:
+        """The factor within whose levels the others' effects are shown, as SAT is in the paper."""
+        few = (f for f in self.factors() if len(self.first.levels(f)) <= MOST_MODERATOR_LEVELS)
+        return next(few, None)
+
+
+class StoredResults:
+    def __init__(self, folder: Path, settings: Mapping[str, Any]) -> None:
+        self.folder, self.settings = Path(folder), settings
+        if not (self.folder / "trials.csv").is_file():
+            raise InputError(f"{folder} has no trials.csv to report on. Run the study first.")
+        self.trials = read(self.folder / "trials.csv")
+        self.kept = self.trials[self.trials.excluded == ""]
+        self.factors = between(self.trials, "trial", "stimulus")
+        self.participants = list(self.trials.participant.unique())
+        self.analyses = self._find_analyses()
+        self.fits = [fit for analysis in self.analyses for fit in analysis.fits.values()]
+
+    def table(self, name: str, numbers_from: str | None = None) -> pd.DataFrame:
+        """Empty if it has not been made."""
+        path = self.folder / f"{name}.csv"
+        return read(path, numbers_from) if path.is_file() else pd.DataFrame()
+
+    @cached_property
+    def criteria(self) -> dict[str, pd.DataFrame]:
+        """Of each set of models, for all its outcomes."""
+        found = {}
+        for name in dict.fromkeys(a.study_name for a in self.analyses if a.variant):
+            outcomes = {o: 0 for a in self.analyses if a.study_name == name for o in a.fits}
+            tables = [self.table(f"fits/{name}-{o}-criteria", "rank") for o in outcomes]
+            if tables := [table for table in tables if not table.empty]:
+                found[name] = pd.concat(tables, ignore_index=True)
+        return found
+
+    def featured(self, *kinds: str) -> list[Analysis]:
+        """Every analysis of those kinds; but of a ranked set only the best, and that last."""
+        chosen = [a for a in self.analyses if a.kind in kinds and a.study_name not in self.criteria]
+        for name, table in self.criteria.items():
+            members = [a for a in self.analyses if a.study_name == name and a.kind in kinds]
+            bpic = table.groupby("model").bpic.sum()
+            if members := [a for a in members if a.variant in bpic]:
+                chosen.append(min(members, key=lambda a: (not a.converged, bpic[a.variant])))
+        return chosen
+
+    def _find_analyses(self) -> list[Analysis]:
+        found: dict[tuple[str, str], dict[str, StoredFit]] = {}
+        for path in sorted(self.folder.glob("fits/*/fit.json")):
+            info = read_record(path.parent)
+            if info["version"] > VERSION:
+                raise InputError(f"{path} was written by a newer emgdecomp. Upgrade to read it.")
+            # A fit that `emgdecomp fit` wrote here belongs to no analysis of the study.
+            key = info.get("analysis", path.parent.name), info.get("variant", "")
+            found.setdefault(key, {})[info["outcome"]] = StoredFit(path.parent, info)
+        order = [*self.settings["analyses"], *(name for name, _ in found)]
+        return [
+            Analysis(*key, {o: fits[o] for o in (*OUTCOMES, *fits) if o in fits}, self.factors)
+            for key, fits in sorted(
+                found.items(), key=lambda item: (order.index(item[0][0]), natural_order(item[0][1]))
+            )
+        ]
