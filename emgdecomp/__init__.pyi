@@ -3,7 +3,7 @@ from .errors import InputError as InputError
 from .pipeline.demo import demo as demo
 from .pipeline.describe import describe as describe
 from .pipeline.export_markers import export_markers as export_markers
-from .pipeline.run import locate as locate
+from .pipeline.figures import figures as figures
 from .pipeline.run import run as run
 from .pipeline.schemas import write_schemas as write_schemas
 from .pipeline.simulate import simulate as simulate
@@ -13,6 +13,7 @@ from .pipeline.steps.decompose import decompose as decompose
 from .pipeline.steps.fits import fit as fit
 from .pipeline.study.draft import init as init
 from .pipeline.study.settings import load_study as load_study
+from .pipeline.study.settings import locate as locate
 from .posterior.store import read_fit as read_fit
 from .review.commands import agreement as agreement
 from .review.commands import corrections as corrections

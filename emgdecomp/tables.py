@@ -56,7 +56,7 @@ def read_rows(path: Path, expect: Collection[str] = ()) -> pd.DataFrame:
     table = _under_header(cells.apply(lambda column: column.str.strip(_SPACES)), path)
     for name, column in table.items():
         if column.str.startswith("'").any():
-            table[name] = column.mask(column.str.match("'" + _FORMULA), column.str[1:])
+            table[name] = _as_before_inert(column)
         elif separator != ",":
             table[name] = with_decimal_points(column)
     return table
@@ -69,8 +69,22 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
         if not pd.api.types.is_numeric_dtype(column):
             safe[name] = _inert(column)
     safe.columns = pd.Index(_inert(pd.Series(frame.columns)))
+    text = safe.to_csv(index=False, lineterminator="\n")
+    if "\r" in text:  # Unquoted, a lone carriage return would end its row.
+        text = safe.to_csv(index=False, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     with replacing(Path(path)) as partial:
-        safe.to_csv(partial, index=False, encoding="utf-8", lineterminator="\n")
+        partial.write_bytes(text.encode())
+
+
+def read_written(path: Path) -> pd.DataFrame:
+    """A table of `write_table`'s, with every cell as the text that it was. Nothing is guessed."""
+    table = pd.read_csv(
+        io.BytesIO(read_bytes(Path(path))), dtype="str", na_filter=False, skip_blank_lines=False
+    )
+    for name, column in table.items():
+        if column.str.startswith("'").any():
+            table[name] = _as_before_inert(column)
+    return table.set_axis(list(_as_before_inert(pd.Series(table.columns))), axis=1)
 
 
 def name_key(name: object) -> str:
@@ -177,6 +191,10 @@ def _inert(column: pd.Series) -> pd.Series:
     if not risky.any():
         return column
     return text.mask(risky & ~text.str.fullmatch(_NUMBER), "'" + text)
+
+
+def _as_before_inert(column: pd.Series) -> pd.Series:
+    return column.mask(column.str.match("'" + _FORMULA), column.str[1:])
 
 
 def _header_at(rows: list[list[str]], expected: set[str]) -> tuple[int, tuple[bool, int]]:

@@ -31,7 +31,7 @@ simulate = App(name="simulate", help="Simulate trials or recordings from known p
 MARKED = 3
 
 Study = Annotated[Path, Parameter(help="A study file, or the name of one that is shipped.")]
-Results = Annotated[
+Out = Annotated[
     Path | None, Parameter(help="Results folder; by default results/ beside the study file.")
 ]
 Jobs = Annotated[int | None, Parameter(help="How many cores to use; by default all.")]
@@ -96,7 +96,7 @@ def run(
     study: Study,
     /,
     *,
-    out: Results = None,
+    out: Out = None,
     until: Literal["trials", "fits"] | None = None,
     jobs: Jobs = None,
 ) -> int:
@@ -115,7 +115,7 @@ def review(
     study: Study,
     /,
     *,
-    out: Results = None,
+    out: Out = None,
     port: int | None = None,
     no_browser: Annotated[bool, Parameter(show_default=False)] = False,
     reviewer: Annotated[str | None, Parameter(name="--as")] = None,
@@ -129,7 +129,7 @@ def review(
         reviewer: Your name in the log of corrections; by default your login name.
         independent: Give a second opinion: you see nobody's marks, and `run` ignores yours.
     """
-    emgdecomp.serve(*emgdecomp.locate(study, out), port, not no_browser, reviewer, independent)
+    emgdecomp.serve(study, out, port, not no_browser, reviewer, independent)
 
 
 @app.command(sort_key=5)
@@ -256,7 +256,7 @@ def simulate_recordings(
 
 
 @app.command(sort_key=9)
-def report(study: Study, /, *, out: Results = None, jobs: Jobs = None) -> int:
+def report(study: Study, /, *, out: Out = None, jobs: Jobs = None) -> int:
     """Write the report from the trials and whichever fits are current, without fitting."""
     done = emgdecomp.run(study, out, fitting=False, jobs=jobs)
     show.run(done)
@@ -268,7 +268,7 @@ def corrections(
     study: Study,
     /,
     *,
-    out: Results = None,
+    out: Out = None,
     carry_over: str | None = None,
     set_aside: str | None = None,
 ) -> None:
@@ -278,13 +278,13 @@ def corrections(
         carry_over: A participant whose new recording is the same signal, saved again.
         set_aside: A participant whose earlier corrections no longer apply.
     """
-    show.table(emgdecomp.corrections(*emgdecomp.locate(study, out), carry_over, set_aside))
+    show.table(emgdecomp.corrections(study, out, carry_over, set_aside))
 
 
 @app.command(sort_key=11)
-def agreement(study: Study, /, *, out: Results = None) -> None:
+def agreement(study: Study, /, *, out: Out = None) -> None:
     """Show how well people who marked the same trials agree."""
-    show.table(emgdecomp.agreement(*emgdecomp.locate(study, out)))
+    show.table(emgdecomp.agreement(study, out))
 
 
 @app.command(sort_key=12)
@@ -294,7 +294,7 @@ def export(
     /,
     *,
     format: Literal["brainvision", "myonset", "mne"] = "brainvision",
-    out: Results = None,
+    out: Out = None,
 ) -> None:
     """Write the corrected onsets as marker files for another program.
 

@@ -13,7 +13,7 @@ from emgdecomp.pipeline.summary import RunSummary
 from emgdecomp.posterior.labels import is_overall, is_slope
 from emgdecomp.posterior.record import mark, read_record, reasons
 from emgdecomp.progress import printable, say
-from emgdecomp.tables import read_table
+from emgdecomp.tables import read_written
 
 NOT_FACTORS = ["parameter", "mean", "sd", "hdi_low", "hdi_high", "ess_bulk", "r_hat"]
 NOT_FACTORS += ["interval", "converged", "reliable"]
@@ -47,7 +47,7 @@ def table(frame: pd.DataFrame, title: str = "") -> None:
 
 
 def fit(folder: Path) -> None:
-    info, cells = read_record(folder), read_table(folder / "cells.csv")
+    info, cells = read_record(folder), read_written(folder / "cells.csv")
     times = _is_time(cells, info["kind"])
     shown = _parameters(cells, times)
     shown["condition"] = [
@@ -60,7 +60,7 @@ def fit(folder: Path) -> None:
         shown["R-hat"] = _numbers(cells["r_hat"])
     title = f"{folder.absolute().name}: {info['outcome']} of {info['n_trials']:,} trials"
     table(shown, _marked(title, [info]))
-    effects = read_table(folder / "effects.csv")
+    effects = read_written(folder / "effects.csv")
     if len(slopes := effects[is_slope(effects) & is_overall(effects)]):
         times = _is_time(slopes, info["kind"])
         shown = _effects(slopes, times).assign(estimate=_estimates(slopes, times))
@@ -102,7 +102,7 @@ def run(done: RunSummary, recovery: pd.DataFrame | None = None) -> None:
     for name, each in done.comparisons.items():
         if name.endswith("-criteria") or in_a_set.isdisjoint(each.fits):
             comparison(
-                read_table(each.path), each.note, map(done.fits.__getitem__, each.fits), name
+                read_written(each.path), each.note, map(done.fits.__getitem__, each.fits), name
             )
     if recovery is not None and len(recovery):
         times = _is_time(recovery, "ddm")

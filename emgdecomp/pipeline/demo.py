@@ -22,7 +22,20 @@ class Demo:
 
 
 def demo(folder: Path | str = "emgdecomp-demo", *, jobs: int | None = None) -> Demo:
-    """Simulate a small study as BDF files in `folder`, and run everything on it."""
+    """Simulate a small study as BDF files, and run everything on it.
+
+    Parameters
+    ----------
+    folder
+        Where the recordings, the study file and the results go.
+    jobs
+        How many cores to use; by default all.
+
+    Returns
+    -------
+    Demo
+        The run's summary, and the estimates beside the truth, with times in seconds.
+    """
     say(f"Simulating {PARTICIPANTS} participants of {TRIALS} trials in {folder}.")
     text = read_text(shipped("pipelines") / "demo.toml")
     study = simulate_study(

@@ -16,10 +16,10 @@ from emgdecomp.pipeline.cache.results_folder import ResultsFolder, open_results
 from emgdecomp.pipeline.execution.workers import Workers, attempt
 from emgdecomp.pipeline.steps.trial_tables import trial_inputs, write_trial_tables
 from emgdecomp.pipeline.study.analyses import PlannedFit, plan_comparisons, plan_fits
-from emgdecomp.pipeline.study.settings import Study, load_study
+from emgdecomp.pipeline.study.settings import Study, StudySource, locate
 from emgdecomp.pipeline.summary import Compared, Failure, RunSummary
 from emgdecomp.progress import notice, say, say_redoing
-from emgdecomp.tables import read_table, write_table
+from emgdecomp.tables import read_written, write_table
 
 TRIALS = "the trial tables"
 FAILURES = "failures.csv"
@@ -28,23 +28,33 @@ REPORT = "the report"
 MOST_NOTICES = 12
 
 
-def locate(study: Study | Path | str, out: Path | str | None = None) -> tuple[Study, Path]:
-    """The study, and its results folder."""
-    study = load_study(study)
-    return study, Path(out).absolute() if out is not None else study.folder / "results"
-
-
 def run(
-    study: Study | Path | str,
+    study: StudySource,
     out: Path | str | None = None,
     *,
     until: Literal["trials", "fits"] | None = None,
     fitting: bool = True,
     jobs: int | None = None,
 ) -> RunSummary:
-    """Make whatever is missing or out of date under `out`, and take away what no longer holds.
+    """Make whichever results are missing or out of date, and take away what no longer holds.
 
-    Without `fitting`, the comparisons and the report cover the fits that are already current.
+    Parameters
+    ----------
+    study
+        A study file, a shipped study's name, a dictionary of a file's keys, or a `Study`.
+    out
+        The results folder; by default ``results`` beside the study file.
+    until
+        Stop after the trial tables (``"trials"``), or the fits and comparisons (``"fits"``).
+    fitting
+        If false, the comparisons and the report cover only the fits that are already current.
+    jobs
+        How many cores to use; by default all.
+
+    Returns
+    -------
+    RunSummary
+        What the folder now holds, and what failed or did not converge.
     """
     if until not in (None, "trials", "fits"):
         raise InputError(f"A run cannot stop at '{until}'. Give 'trials' or 'fits'.")
@@ -231,7 +241,7 @@ class _Steps:
         facts = self.trials
         facts["notices"] = list(map(self._shorten, facts["notices"]))
         facts["failures"] = {name: self._shorten(why) for name, why in facts["failures"].items()}
-        write_table(read_table(staged / NOTICES).map(self._shorten), staged / NOTICES)
+        write_table(read_written(staged / NOTICES).map(self._shorten), staged / NOTICES)
 
     def _fail(self, failure: Failure) -> None:
         self.failures.append(failure._replace(reason=self._shorten(failure.reason)))

@@ -16,7 +16,18 @@ FIELD_TYPES = {"i": "integer", "f": "number", "b": "boolean"}
 
 
 def write_schemas(folder: Path | str) -> list[Path]:
-    """JSON Schemas of the study and model files, and a Frictionless Table Schema of each table."""
+    """Write the schemas of study files, model files and tables, for editors and other programs.
+
+    Parameters
+    ----------
+    folder
+        Where they go.
+
+    Returns
+    -------
+    list of pathlib.Path
+        A JSON Schema of each settings file, and a Frictionless Table Schema of each table.
+    """
     schemas = {"study": DIALECT | Study.model_json_schema(), "model": DIALECT | _model_schema()}
     schemas |= {name: _table_schema(table) for name, table in SCHEMAS.items()}
     paths = [Path(folder) / f"{name}.schema.json" for name in schemas]

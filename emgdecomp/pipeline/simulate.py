@@ -51,11 +51,28 @@ def simulate(
     trials: int = 400,
     seed: int = 0,
 ) -> Simulated:
-    """Draw a trial table from known parameters; by default, from the demo's.
+    """Draw a trial table from known parameters.
 
-    `parameters` has a row per condition: its factors, `v`, `a` and `t`, and optionally `z`, `sv`,
-    `sz`, `st`, a mean motor time `mt` to add, and spreads between participants such as `v_sd`.
-    With `out`, the table is written there and the truth beside it, as NAME-truth.csv.
+    Parameters
+    ----------
+    parameters
+        A file or data frame with a row for each condition; by default the demo's. It has the
+        factors, the drift `v` (per second), the boundary separation `a` and the non-decision
+        time `t` (seconds). It may add `z`, `sv`, `sz`, `st` (seconds), a mean motor time `mt`
+        (seconds), and standard deviations between participants such as `v_sd`.
+    out
+        A CSV file for the table. The truth is written beside it, as ``NAME-truth.csv``.
+    participants
+        How many, unless `parameters` names them.
+    trials
+        How many for each participant.
+    seed
+        The same seed gives the same trials.
+
+    Returns
+    -------
+    Simulated
+        The `trials`, with times in seconds, and each participant's parameters as `truth`.
     """
     if not isinstance(parameters, pd.DataFrame):
         parameters = Path(parameters or shipped("pipelines") / "demo-parameters.csv")
@@ -81,9 +98,34 @@ def simulate_study(
     jobs: int | None = None,
     study_text: str = STUDY,
 ) -> Path:
-    """As `simulate`, but write BDF recordings and a study file, whose path is returned.
+    """Write BDF recordings with known onsets, a study file for them, and the truth.
 
     Called again with the same arguments, it writes only the files that are missing.
+
+    Parameters
+    ----------
+    parameters
+        As for `simulate`. It needs the motor time `mt`, in seconds.
+    out
+        The folder to write.
+    participants
+        How many, unless `parameters` names them.
+    trials
+        How many for each participant.
+    seed
+        The same seed gives the same trials.
+    quality
+        What lies under the bursts: little (``"clean"``), mains hum and noise (``"noisy"``), or a
+        tense muscle (``"tonic"``).
+    jobs
+        How many cores to use; by default all.
+    study_text
+        The content of the study file.
+
+    Returns
+    -------
+    pathlib.Path
+        The study file.
     """
     if trials > MAX_RECORDED_TRIALS:
         raise InputError(

@@ -14,7 +14,7 @@ from emgdecomp.inference.result import Fit
 from emgdecomp.posterior.record import mark, read_record, reasons
 from emgdecomp.posterior.store import VERSION, read_fit
 from emgdecomp.report.blocks import Unreliable
-from emgdecomp.tables import read_table
+from emgdecomp.tables import read_written
 from emgdecomp.trials.table import natural_order
 
 OUTCOMES = ("correct", "rt", "pmt", "mt")
@@ -23,7 +23,7 @@ MOST_MODERATOR_LEVELS = 3
 
 def read(path: Path, numbers_from: str | None = None) -> pd.DataFrame:
     """One of our tables. Columns before `numbers_from` stay text, as levels such as 01 must."""
-    table = read_table(path)
+    table = read_written(path)
     for name in table.columns[table.columns.get_loc(numbers_from) :] if numbers_from else []:
         with contextlib.suppress(ValueError):
             table[name] = table[name].mask(table[name] == "").astype(float)

@@ -11,7 +11,7 @@ from emgdecomp.errors import InputError, suggest
 from emgdecomp.onsets.corrections import changed_recording, read_corrections
 from emgdecomp.onsets.corrections.log import Decision
 from emgdecomp.pipeline.cache.onsets import load_onsets
-from emgdecomp.pipeline.study.settings import Study
+from emgdecomp.pipeline.study.settings import StudySource, locate
 from emgdecomp.pipeline.study.sources import find_participants
 from emgdecomp.progress import notice, say
 from emgdecomp.review.agreement import marked_trials, pair_up, summarise
@@ -19,9 +19,13 @@ from emgdecomp.tables import write_table
 
 
 def corrections(
-    study: Study, out: Path, carry_over: str | None = None, set_aside: str | None = None
+    study: StudySource,
+    out: Path | str | None = None,
+    carry_over: str | None = None,
+    set_aside: str | None = None,
 ) -> pd.DataFrame:
     """Count each participant's decisions, after settling those made on a changed recording."""
+    study, out = locate(study, out)
     log = read_corrections(study.folder / "corrections", find_participants(study))
     everyone = load_onsets(study, out)
     for name, settle, done in (
@@ -51,11 +55,12 @@ def _tally(decisions: Iterable[Decision]) -> dict[str, int]:
     return {name: sum(each[column] for each in flags) for column, name in enumerate(names)}
 
 
-def agreement(study: Study, out: Path) -> pd.DataFrame:
+def agreement(study: StudySource, out: Path | str | None = None) -> pd.DataFrame:
     """Compare each independent opinion with the main marks and with each other one.
 
     Writes the table to `agreement.csv`, and the trials behind it to `agreement-trials.csv`.
     """
+    study, out = locate(study, out)
     log = read_corrections(study.folder / "corrections", find_participants(study))
     opinions: dict[str, list[pd.DataFrame]] = {opinion: [] for opinion in log.opinions}
     for name, marks in load_onsets(study, out).items() if len(opinions) > 1 else ():

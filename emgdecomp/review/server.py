@@ -12,7 +12,7 @@ import uvicorn
 from threadpoolctl import threadpool_limits
 
 from emgdecomp.errors import InputError
-from emgdecomp.pipeline.study.settings import Study
+from emgdecomp.pipeline.study.settings import StudySource, locate
 from emgdecomp.progress import printable, say
 from emgdecomp.review.app import create_app
 from emgdecomp.review.state import ReviewState
@@ -22,8 +22,8 @@ USUAL_PORT = 8765
 
 
 def serve(
-    study: Study,
-    out: Path,
+    study: StudySource,
+    out: Path | str | None = None,
     port: int | None = None,
     open_browser: bool = True,
     reviewer: str | None = None,
@@ -33,7 +33,7 @@ def serve(
     name = getpass.getuser() if reviewer is None else printable(reviewer).strip()
     if not name:
         raise InputError("The reviewer's name is empty. Give one with --as NAME.")
-    review = ReviewState(study, out, name, independent)
+    review = ReviewState(*locate(study, out), name, independent)
     token = secrets.token_urlsafe(24)
     server = uvicorn.Server(
         uvicorn.Config(create_app(review, token), log_level="warning", ws="none")

@@ -39,3 +39,20 @@ def split_times(trials: pd.DataFrame, bursts: pd.DataFrame) -> pd.DataFrame:
             "correction_time": corrected.where(trials["response"] == trials["stimulus"]).round(12),
         }
     )
+
+
+def burst_roles(trials: pd.DataFrame, bursts: pd.DataFrame) -> pd.DataFrame:
+    """Every burst, with the part that it plays in its trial."""
+    joined = bursts.merge(trials[["trial", "stimulus", "response", "rt", "pmt", "reviewed"]])
+    role = np.select(
+        [
+            joined["onset"] <= 0,
+            joined["onset"] >= joined["rt"],
+            (joined["hand"] == joined["response"]) & (joined["onset"] == joined["pmt"]),
+            joined["onset"] > joined["pmt"],
+            joined["hand"] == joined["stimulus"],
+        ],
+        ["before stimulus", "after response", "response", "during response", "partial correct"],
+        "partial error",
+    )
+    return joined[[*bursts.columns, "reviewed"]].assign(role=role)

@@ -76,6 +76,19 @@ def conditional_accuracy(trials: pd.DataFrame, factors: Sequence[str]) -> pd.Dat
     return pd.DataFrame(rows, columns=[*factors, "on", "bin", "n", "time", "accuracy"])
 
 
+def split_quality(trials: pd.DataFrame, quality: pd.DataFrame) -> pd.DataFrame:
+    """The signal's `quality` in each run, and how well each hand's responses could be split."""
+    answered = trials[trials["rt"].notna()]
+    outcomes = pd.DataFrame(
+        {"with_onset": answered["pmt"].notna(), "multiple_bursts": answered["n_bursts"] > 1}
+    ).groupby([answered["run"], answered["response"].rename("hand")])
+    summary = outcomes.mean().assign(responses=outcomes.size())
+    quality = quality.join(
+        summary[["responses", "with_onset", "multiple_bursts"]], on=["run", "hand"]
+    )
+    return quality.fillna({"responses": 0}).astype({"responses": int})
+
+
 def _conditions(
     trials: pd.DataFrame, factors: Sequence[str]
 ) -> Iterator[tuple[list[str], np.ndarray]]:

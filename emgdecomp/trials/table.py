@@ -31,7 +31,7 @@ from emgdecomp.trials.truth import FALSE, truth_words
 
 _FRAME = "The trial table"
 # A table that has been read carries its mapping, since a second use would swap levels back.
-_READ_WITH = "emgdecomp_mapping"
+READ_WITH = "emgdecomp_mapping"
 
 
 def load_trials(
@@ -109,7 +109,7 @@ def read_trials(
         table["excluded"] = _exclude(table, ~(table["rt"] > 0), "rt is missing or not positive")
     _report(table["excluded"][kept_before[table.index]], name)
     table = table.reset_index(drop=True)
-    table.attrs = {_READ_WITH: _mapping_of(source).updated(**dict(mapping)).model_dump_json()}
+    table.attrs = {READ_WITH: _mapping_of(source).updated(**dict(mapping)).model_dump_json()}
     return table
 
 
@@ -211,7 +211,7 @@ def _mapped(
             twice = source.columns[source.columns.duplicated()][0]
             raise InputError(f"{_FRAME} has two columns named {twice!r}. Rename one.")
         reading = Reading(_FRAME, mapping.without(_mapping_of(source)))
-        reading = replace(reading, is_second=_READ_WITH in source.attrs)
+        reading = replace(reading, is_second=READ_WITH in source.attrs)
     else:
         # No cell below the header is likely to hold one of these.
         expect = [*PARTICIPANT, *spellings("rt"), *filter(None, mapping.columns.values())]
@@ -228,7 +228,7 @@ def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _mapping_of(source: Path | str | pd.DataFrame) -> TableMapping:
-    return TableMapping.model_validate_json(getattr(source, "attrs", {}).get(_READ_WITH, "{}"))
+    return TableMapping.model_validate_json(getattr(source, "attrs", {}).get(READ_WITH, "{}"))
 
 
 def _without_footer(table: pd.DataFrame, source: str) -> pd.DataFrame:

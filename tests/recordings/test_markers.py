@@ -4,7 +4,8 @@ import pandas as pd
 import pytest
 
 from emgdecomp.errors import InputError
-from emgdecomp.pipeline.steps.decompose import export_markers, participant_tables, trial_table
+from emgdecomp.pipeline.export_markers import export_participant
+from emgdecomp.pipeline.steps.decompose import participant_tables, trial_table
 from emgdecomp.pipeline.steps.onsets import find_onsets
 from emgdecomp.pipeline.study.settings import load_study
 from emgdecomp.pipeline.study.sources import find_participants
@@ -99,7 +100,7 @@ def test_exported_markers_read_back_as_the_same_trials(session, tmp_path, format
     session.save(tmp_path / "S1.bdf")
     delay = {"stimuli__delay": 16 / session.rate}
     study, name, marks = marked(tmp_path, **delay)
-    (path,) = export_markers(study, name, marks, None, tmp_path, format)
+    (path,) = export_participant(study, name, marks, None, tmp_path, format)
     columns = ["rt", "pmt", "n_bursts"]
     again = from_markers(path, files, **delay)
     np.testing.assert_allclose(again[columns], trial_table(study, name, marks)[columns], atol=2e-6)

@@ -5,7 +5,7 @@ import pytest
 
 import emgdecomp
 from emgdecomp.errors import InputError
-from emgdecomp.pipeline.steps.decompose import export_markers
+from emgdecomp.pipeline.export_markers import export_participant
 from emgdecomp.pipeline.study.draft import init
 from emgdecomp.pipeline.study.settings import load_study
 from emgdecomp.pipeline.study.sources import find_participants
@@ -58,7 +58,7 @@ def test_a_factor_may_be_called_session_only_where_the_files_have_none(session, 
 def test_markers_give_the_session_and_must_be_of_the_recordings(session, tmp_path):
     session.save(tmp_path / "S1_pre.bdf")
     study, name, marks = marked(tmp_path, "{participant}_{session}.bdf")
-    export_markers(study, name, marks, None, tmp_path / "post", "brainvision")
+    export_participant(study, name, marks, None, tmp_path / "post", "brainvision")
     markers = {"recordings__markers": str(tmp_path / "{session}/{participant}.Markers")}
     assert set(trials_in(tmp_path, None, **markers)["session"]) == {"post"}
     with pytest.raises(InputError, match="sessions pre, but marker files of post"):

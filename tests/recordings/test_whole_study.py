@@ -12,7 +12,8 @@ from emgdecomp.errors import InputError
 from emgdecomp.onsets.corrections import read_corrections
 from emgdecomp.onsets.corrections.log import Burst, Decision, append
 from emgdecomp.pipeline.cache.onsets import iter_onsets
-from emgdecomp.pipeline.steps.decompose import decompose, export_markers, trial_table
+from emgdecomp.pipeline.export_markers import export_participant
+from emgdecomp.pipeline.steps.decompose import decompose, trial_table
 from emgdecomp.pipeline.study.settings import load_study
 from emgdecomp.simulation.recordings import Quality, write_recording
 from tests.recordings.lab import marked, settings, simulate, trials_in
@@ -78,7 +79,7 @@ def test_markers_and_corrections_may_put_an_onset_just_before_the_response(sessi
     )  # fmt: skip
     append(tmp_path, "me", [decision])
     log = read_corrections(tmp_path, [name])
-    export_markers(study, name, marks, log, tmp_path, "brainvision")
+    export_participant(study, name, marks, log, tmp_path, "brainvision")
     markers = {"recordings__markers": str(tmp_path / "{participant}.Markers")}
     for trials in (trial_table(study, name, marks, log), trials_in(tmp_path, **markers)):
         assert trials.loc[0, ["mt", "excluded"]].tolist() == [8 / session.rate, ""]

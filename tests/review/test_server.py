@@ -125,7 +125,7 @@ def test_unblinding_is_recorded_first_and_marks_later_edits(study, run, monkeypa
     save(client, 2)
     kinds = [(line["kind"], line["blind"]) for line in log_lines(study)]
     assert kinds == [("trial", True), ("blinding", False), ("trial", False)]
-    counts = emgdecomp.corrections(*emgdecomp.locate(study, None)).iloc[0]
+    counts = emgdecomp.corrections(study).iloc[0]
     assert (counts.reviewed, counts.unblinded) == (2, 1)
 
 
@@ -215,7 +215,7 @@ def test_corrections_of_a_changed_recording_are_held_until_carried_over(study, r
     assert "--carry-over S1" in connect(study).get("/api/session").json()["warnings"][0]
     with pytest.raises(InputError, match="--carry-over S1"):
         run(study)
-    emgdecomp.corrections(*emgdecomp.locate(study, None), carry_over="S1")
+    emgdecomp.corrections(study, carry_over="S1")
     assert run(study).pmt[1] == pytest.approx(onset, abs=1e-9)
 
 
@@ -258,13 +258,13 @@ def test_kappa_of_a_table_worked_by_hand():
 
 def test_a_taken_port_a_wrong_channel_and_a_study_without_signals_are_refused(study):
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(InputError, match="--port"):
-        emgdecomp.serve(*emgdecomp.locate(study, None), taken.getsockname()[1], False)
+        emgdecomp.serve(study, None, taken.getsockname()[1], False)
     rewrite(study, "EXG4", "EXG9")
     with pytest.raises(InputError, match="no channel 'EXG9'"):
-        emgdecomp.serve(*emgdecomp.locate(study, None), 0, False)
+        emgdecomp.serve(study, None, 0, False)
     rewrite(study, "files =", "markers =")
     with pytest.raises(InputError, match="no signal to review"):
-        emgdecomp.serve(*emgdecomp.locate(study, None), 0, False)
+        emgdecomp.serve(study, None, 0, False)
 
 
 def test_killing_the_server_in_a_stream_of_edits_loses_none_that_it_confirmed(study):

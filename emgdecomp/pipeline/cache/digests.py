@@ -13,6 +13,7 @@ from emgdecomp.files import replacing
 type Inputs = dict[str, str]
 """All that a result depends on: the digest of each input, under a name that users know it by."""
 
+PACKAGE = Path(__file__).parents[2]
 LENGTH = 32
 REMEMBER_FROM_BYTES = 1_000_000
 
@@ -46,15 +47,14 @@ def file_digest(path: Path, cache_folder: Path) -> str:
 
 @cache
 def code_digest(*parts: str) -> str:
-    """Of the package's top-level modules and the given parts of it; by default, of all of it.
+    """Of the package's top-level modules and the given files or folders; by default, all.
 
     Installs from git share a version number, so the number cannot tell that the code changed.
     """
-    package = Path(__file__).parents[2]
-    files = {*package.glob("*.py")}
-    for part in parts or ("",):
-        files.update((package / part).rglob("*"))
-    code = sorted(path for path in files if path.suffix in (".py", ".html", ".css", ".j2"))
+    files = {*PACKAGE.glob("*.py")}
+    for path in (PACKAGE / part for part in parts or ("",)):
+        files.update(path.rglob("*") if path.is_dir() else [path])
+    code = sorted(path for path in files if path.suffix in (".py", ".html", ".css", ".toml"))
     return digest(b"".join(path.read_bytes() for path in code))
 
 

@@ -32,6 +32,11 @@ from emgdecomp.tables import MAX_ROWS
 
 MAX_PARTICIPANTS = 2_000
 SETTINGS = ("recordings", "responses", "stimuli", "detection")
+CODE = (
+    *("recordings", "onsets", "pipeline/study/settings.py", "pipeline/study/sources.py"),
+    *("pipeline/steps/onsets.py", "pipeline/cache/onsets.py", "pipeline/cache/messages.py"),
+)
+"""All that can change what is stored. Other code reaches it only through the other inputs."""
 RISE = "the study's rise of bursts"
 # Less than this is read before new processes would have started.
 SPREAD_FROM_BYTES = 100_000_000
@@ -185,7 +190,7 @@ def _compute(
 
 def _inputs(study: Study, sources: Sources, rise: Rise, cache: Path) -> Inputs:
     inputs = {f"[{table}]": digest(getattr(study, table)) for table in SETTINGS}
-    inputs["emgdecomp"] = code_digest("recordings", "onsets", "trials", "pipeline")
+    inputs["emgdecomp"] = code_digest(*CODE)
     inputs[RISE] = rise
     inputs["the sessions"] = digest(sources.sessions)
     for path in sources.paths:

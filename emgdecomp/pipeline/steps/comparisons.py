@@ -25,10 +25,19 @@ SPREAD_FROM_TRIALS = 30_000
 def compare(
     fits: Iterable[Path | str] | Mapping[str, Fit | Path | str], out: Path | str | None = None
 ) -> comparison.Comparison:
-    """Effects of one model on several outcomes, or criteria of several models of the same trials.
+    """Set one model's effects on several outcomes side by side, or rank models of the same trials.
 
-    `fits` are folders, or a dictionary of fits under their labels. With `out`, the table is
-    written to that folder as comparison.csv.
+    Parameters
+    ----------
+    fits
+        The fits' folders, or a dictionary of fits or folders under their labels.
+    out
+        A folder to write the table to, as ``comparison.csv``.
+
+    Returns
+    -------
+    Comparison
+        Its `table`, with times in seconds, and a `note` on how to read it.
     """
     if not isinstance(fits, Mapping):
         folders = list(dict.fromkeys(Path(folder).absolute() for folder in fits))

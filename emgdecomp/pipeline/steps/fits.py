@@ -23,6 +23,7 @@ from emgdecomp.pipeline.execution.workers import Attempt, Workers, attempt, one_
 from emgdecomp.pipeline.study.analyses import PlannedFit
 from emgdecomp.posterior.store import write_fit
 from emgdecomp.progress import collecting_notices, progress_bar
+from emgdecomp.trials.own_table import read_own_trials
 from emgdecomp.trials.table import read_trials
 
 
@@ -56,6 +57,11 @@ def fit(
         How many cores to use; by default all.
     columns, levels, missing
         How to read the table, as for `load_trials`. They add to the model's ``[table]``.
+
+    Returns
+    -------
+    Fit
+        The posterior and its tables, with times in seconds.
     """
     paths = [str(given) for given in (model, table) if isinstance(given, Path | str)]
     source = " on ".join(paths) or "The model"
@@ -88,7 +94,7 @@ def check_planned(planned: list[PlannedFit], results: ResultsFolder) -> Path:
         alike[_snapshot(snapshots, each)].append(each)
     for snapshot, fits in alike.items():
         is_predictor = partial(_is_mentioned, fits)
-        trials = read_trials(results.folder / "trials.csv", fits[0].model.table, is_predictor)
+        trials = read_own_trials(results.folder / "trials.csv", fits[0].model.table, is_predictor)
         for each in fits:
             _check(trials, each.model, each.outcome, each.source)
         trials.to_parquet(snapshot)

@@ -30,7 +30,7 @@ def trial_inputs(
         f"[{table}]": digest(settings)
         for table, settings in study.model_dump(mode="json", exclude=OTHER_SETTINGS).items()
     }
-    inputs["emgdecomp"] = code_digest("trials", "onsets", "pipeline")
+    inputs["emgdecomp"] = code_digest("trials", "onsets", "pipeline/study", "pipeline/steps")
     if study.participants.table:
         inputs["the participants table"] = file_digest(study.participants.table, cache)
         inputs["[participants]"] = digest(study.participants.model_dump(exclude={"table"}))

@@ -24,7 +24,20 @@ _MOST_SURVEYED = 3
 
 
 def init(recordings: Iterable[Path | str], out: Path | str = "study.toml") -> Path:
-    """Write a commented study file. `recordings` are files, folders of them, or a BIDS root."""
+    """Write a commented study file from the channels and trigger codes in recordings.
+
+    Parameters
+    ----------
+    recordings
+        Files, folders of them, or the root of a BIDS data set.
+    out
+        The study file to write. It must not exist yet.
+
+    Returns
+    -------
+    pathlib.Path
+        The study file. Its lines marked CHECK need your decision.
+    """
     out = Path(out)
     if out.exists():
         raise InputError(f"{out} exists already. Choose another name with --out.")

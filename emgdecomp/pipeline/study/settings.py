@@ -139,10 +139,41 @@ class Study(Settings):
         return self
 
 
-def load_study(source: Path | str | Mapping[str, Any] | Study) -> Study:
-    """Read a study file, a shipped one by its name, or the same keys as a dictionary.
+type StudySource = Study | Path | str | Mapping[str, Any]
 
-    The paths in the last two start from the current folder.
+
+def locate(study: StudySource, out: Path | str | None = None) -> tuple[Study, Path]:
+    """Read a study, and find its results folder.
+
+    Parameters
+    ----------
+    study
+        A study file, a shipped study's name, a dictionary of a file's keys, or a `Study`.
+    out
+        The results folder; by default ``results`` beside the study file.
+
+    Returns
+    -------
+    tuple of Study and pathlib.Path
+        The checked settings, and the folder's absolute path. It need not exist yet.
+    """
+    study = load_study(study)
+    return study, Path(out).absolute() if out is not None else study.folder / "results"
+
+
+def load_study(source: StudySource) -> Study:
+    """Read and check a study's settings, without opening a recording.
+
+    Parameters
+    ----------
+    source
+        A study file, a shipped study's name, or a dictionary of a file's keys. Paths start from
+        the file's folder in the first case, and from the current folder in the others.
+
+    Returns
+    -------
+    Study
+        Every setting, with its default where none was given. Times are in seconds.
     """
     if isinstance(source, Study):
         return source

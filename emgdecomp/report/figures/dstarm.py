@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from emgdecomp.report.figures import style
 from emgdecomp.report.figures.style import GREY, INK, PALE, colours, legend, panels, styled
-from emgdecomp.tables import read_table
+from emgdecomp.tables import read_written
 
 type Captioned = tuple[str, Figure, str]
 
@@ -218,7 +218,7 @@ def motor_time_figure(summary: pd.DataFrame, densities: pd.DataFrame) -> Figure:
 
 
 def _read(path: Path) -> pd.DataFrame:
-    table = read_table(path)
+    table = read_written(path)
     return table.assign(**{name: pd.to_numeric(table[name]) for name in NUMBERS if name in table})
 
 

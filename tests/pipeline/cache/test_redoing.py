@@ -9,6 +9,7 @@ import pytest
 import emgdecomp
 from emgdecomp.cli import main
 from emgdecomp.onsets.corrections.log import Burst, Decision, append
+from emgdecomp.pipeline.cache import digests
 from emgdecomp.pipeline.cache.onsets import iter_onsets, load_onsets
 from emgdecomp.pipeline.steps.onsets import find_onsets
 from emgdecomp.pipeline.study.sources import find_participants
@@ -32,12 +33,37 @@ def test_a_moved_and_touched_study_redoes_nothing_and_imports_nothing_heavy(stud
     assert subprocess.check_output([sys.executable, "-c", script, study]).strip() == b"[] set()"
 
 
-def test_stored_marks_equal_fresh_ones(study):
+def test_stored_onsets_equal_fresh_ones(study):
     loaded, out = emgdecomp.locate(study)
     fresh = find_onsets(loaded, "S02", find_participants(loaded)["S02"])
     for stored in load_onsets(loaded, out)["S02"], dict(iter_onsets(loaded, out))["S02"]:
         for part in "events", "bursts", "quality":
             pd.testing.assert_frame_equal(getattr(stored, part), getattr(fresh, part))
+
+
+@pytest.fixture
+def code(tmp_path, monkeypatch):
+    """A copy of the package, which runs take for their own code."""
+    ignore = shutil.ignore_patterns("__pycache__")
+    copy = shutil.copytree(digests.PACKAGE, tmp_path / "code", ignore=ignore)
+    monkeypatch.setattr(digests, "PACKAGE", copy)
+    yield copy
+    digests.code_digest.cache_clear()
+
+
+def test_only_a_change_to_the_code_that_finds_onsets_finds_them_again(study, code):
+    def after_changing(pattern):
+        for path in (changed := list(code.glob(pattern))):
+            path.write_bytes(path.read_bytes() + b"# Changed.\n")
+        assert changed
+        digests.code_digest.cache_clear()
+        return redo(study, "trials")
+
+    assert after_changing("pipeline/execution/*.py") == []
+    assert (study.parent / "results/fits/times-rt").exists()
+    assert after_changing("trials/exclusions.py") == [TRIALS]
+    for pattern in "onsets/detect.py", "pipeline/steps/onsets.py":
+        assert after_changing(pattern) == [*(f"the onsets of S0{n}" for n in range(1, 5)), TRIALS]
 
 
 def test_a_changed_recording_is_the_only_one_read_again(study, tmp_path, capsys):
