@@ -22,12 +22,12 @@ from threadpoolctl import threadpool_limits
 
 import emgdecomp
 from emgdecomp import wfpt
-from emgdecomp.inference.ddm.coordinates import choose_sampler
-from emgdecomp.inference.ddm.layout import lay_out
-from emgdecomp.inference.ddm.likelihood import Likelihood
-from emgdecomp.inference.design import build_designs
 from emgdecomp.inference.fitting import check
-from emgdecomp.inference.model import load_model
+from emgdecomp.inference.formulas.design import build_designs
+from emgdecomp.inference.model_files import load_model
+from emgdecomp.inference.regression.layout import lay_out
+from emgdecomp.inference.regression.likelihood import Likelihood
+from emgdecomp.inference.regression.sampler_choice import choose_sampler
 from emgdecomp.simulation.trials import simulate_trials
 from emgdecomp.trials.table import load_trials
 
@@ -129,7 +129,7 @@ def scaling():
     model = load_model(SHARED / "examples/published-ddm.toml")
     for seed, size in enumerate([(14, 2160), (14, 21_600), (140, 2160)]):
         table = simulated(*size, seed)
-        trials = check(load_trials(table), model)
+        trials = check(load_trials(table), model).trials
         layout = lay_out(model, build_designs(model.free_formulas(), model.coding, trials))
         likelihood = Likelihood(model, layout, trials, "rt")
         target = choose_sampler(layout, likelihood, trials, "rt")

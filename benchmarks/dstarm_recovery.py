@@ -14,7 +14,7 @@ from matplotlib.ticker import PercentFormatter
 
 from emgdecomp.compute import Compute
 from emgdecomp.inference.dstarm import backend
-from emgdecomp.inference.model import parse_model
+from emgdecomp.inference.model_files import parse_model
 from emgdecomp.pipeline.execution.workers import one_blas_thread
 from emgdecomp.report.figures import style
 from emgdecomp.report.figures.dstarm import METHODS

@@ -1,5 +1,10 @@
 from . import wfpt as wfpt
 from .errors import InputError as InputError
+from .inference.families.choices import ChoiceFamily as ChoiceFamily
+from .inference.families.family import Family as Family
+from .inference.families.family import Observed as Observed
+from .inference.kinds import register_family as register_family
+from .inference.parameters import Parameter as Parameter
 from .pipeline.demo import demo as demo
 from .pipeline.describe import describe as describe
 from .pipeline.export_markers import export_markers as export_markers

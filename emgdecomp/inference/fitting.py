@@ -1,26 +1,24 @@
 """One `fit` for every kind of model.
 
-A kind's `backend` module has `fit(trials, model, outcome, seed, compute) -> Fit`, and its `checks`
-module has `prepare(trials, model, outcome) -> trials`, which imports no sampler and refuses
-whatever the backend could not fit. A sampled kind also has `scores`, with `trial_scores(fit)`.
+A kind names the package that fits it. Its `checks` module has `prepare(trials, model, outcome)`,
+which imports no sampler, refuses whatever could not be fitted, and gives the trials and designs.
+Its `backend` module has `fit(trials, designs, model, outcome, seed, compute) -> Fit`.
 """
 
 import time
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from importlib.metadata import version
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from emgdecomp import __version__
 from emgdecomp.compute import Compute
 from emgdecomp.errors import InputError, suggest
-from emgdecomp.inference.design import formula_columns
-from emgdecomp.inference.model import KINDS
+from emgdecomp.inference.formulas.design import Design, formula_columns
 from emgdecomp.inference.result import Fit
-from emgdecomp.inference.settings import Model
+from emgdecomp.inference.settings import ModelFile
 from emgdecomp.inference.verdict import verdict
 from emgdecomp.progress import collecting_notices, notice
 from emgdecomp.tables import find_column
@@ -32,11 +30,41 @@ LIBRARIES = ("pymc", "nutpie", "arviz", "numba", "numpy", "scipy", "pandas")
 IDENTITY = ("participant", "trial", "stimulus", "response", "correct")
 
 
-def check(trials: pd.DataFrame, model: Model, outcome: str = "rt") -> pd.DataFrame:
-    """The rows and columns of a table from `load_trials` that would be fitted, or why none can."""
+@dataclass(frozen=True)
+class Prepared:
+    """A model on the trials that it will be fitted to, checked and with nothing compiled."""
+
+    model: ModelFile
+    outcome: str
+    trials: pd.DataFrame
+    designs: dict[str, Design]
+    info: dict[str, Any] = field(default_factory=dict)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    """These two say what the windows are."""
+
+
+def prepare(trials: pd.DataFrame, model: ModelFile, outcome: str = "rt") -> Prepared:
+    """Takes a table from `load_trials`."""
+    trials = trials.drop(columns=windows.COLUMNS, errors="ignore")
+    if not model.has_windows():
+        return check(trials, model, outcome)
+    trials, info, tables = _with_windows(trials, model.own_outcome() or outcome)
+    return replace(check(trials, model, outcome), info=info, tables=tables)
+
+
+def check(trials: pd.DataFrame, model: ModelFile, outcome: str = "rt") -> Prepared:
+    """As `prepare`, without finding the windows. Raises `InputError` if nothing can be fitted."""
+    outcome = model.own_outcome() or outcome
+    times = [] if model.explains == "shares" else [outcome]
     formulas = model.free_formulas()
     named = formula_columns(formulas)
-    trials = with_previous(trials, named)
+    trials = with_previous(trials, [*named, *model.further_columns()])
+    for name in model.further_columns():
+        if name not in trials:
+            raise InputError(
+                f"A {model.title} needs the column '{name}', which the trial table lacks. "
+                + suggest(name, trials.columns)
+            )
     for parameter, text in formulas.items():
         for name in formula_columns({parameter: text}):
             if name not in trials:
@@ -44,7 +72,7 @@ def check(trials: pd.DataFrame, model: Model, outcome: str = "rt") -> pd.DataFra
                     f"The formula {parameter} = \"{text}\" names '{name}', which is no column of "
                     f"the trial table. {suggest(name, trials.columns)}"
                 )
-            if name == outcome and not model.outcome_free:
+            if name in times:
                 raise InputError(
                     f"The formula of {parameter} names the outcome, {name}. Remove it."
                 )
@@ -54,7 +82,7 @@ def check(trials: pd.DataFrame, model: Model, outcome: str = "rt") -> pd.DataFra
                 f"[coding] names '{name}', which is no column of the trial table. "
                 + suggest(name, trials.columns)
             )
-    times = [] if model.outcome_free else [outcome]
+    named += model.further_columns()
     kept = _complete(kept_trials(trials, *times), named)
     if not 0 < len(kept) <= MAX_TRIALS:
         raise InputError(
@@ -65,35 +93,36 @@ def check(trials: pd.DataFrame, model: Model, outcome: str = "rt") -> pd.DataFra
     optional = [name for name in (*IDENTITY, "mt", *windows.COLUMNS) if name in kept]
     kept = kept[list(dict.fromkeys([*optional, *named, *times]))].reset_index(drop=True)
     kept = kept.astype({name: bool for name, column in kept.items() if column.dtype == "boolean"})
-    return import_module(f"{KINDS[model.kind][0]}.checks").prepare(kept, model, outcome)
+    checks = import_module(f"{model.backend}.checks")
+    return Prepared(model, outcome, *checks.prepare(kept, model, outcome))
 
 
 def fit(
     trials: pd.DataFrame,
-    model: Model,
+    model: ModelFile,
     outcome: str = "rt",
     seed: int = 0,
     compute: Compute | None = None,
 ) -> Fit:
     """Fit a model to the kept rows of a table from `load_trials`."""
+    return fit_prepared(prepare(trials, model, outcome), seed, compute)
+
+
+def fit_prepared(prepared: Prepared, seed: int = 0, compute: Compute | None = None) -> Fit:
     started = time.perf_counter()
     if seed < 0:
         raise InputError(f"The seed cannot be negative, as {seed} is. Give 0 or more.")
-    trials = trials.drop(columns=windows.COLUMNS, errors="ignore")
-    described: dict[str, Any] = {}
-    tables: dict[str, pd.DataFrame] = {}
-    if getattr(model, "truncation", False):
-        trials, described, tables = _with_windows(trials, outcome)
-    kept = check(trials, model, outcome)
+    model, kept, designs = prepared.model, prepared.trials, prepared.designs
     n_participants = int(kept.participant.nunique())
     if n_participants == 1 and any(
         "|" in text for text in model.formulas.values() if isinstance(text, str)
     ):
         notice("There is one participant, so the formulas' participant terms are dropped.")
-    backend = import_module(f"{KINDS[model.kind][0]}.backend")
-    result: Fit = backend.fit(kept, model, outcome, seed, compute or Compute())
-    result.tables |= tables
-    result.info |= described
+    backend = import_module(f"{model.backend}.backend")
+    result: Fit = backend.fit(kept, designs, model, prepared.outcome, seed, compute or Compute())
+    result.designs = designs
+    result.tables |= prepared.tables
+    result.info |= prepared.info
     result.info |= verdict(result) | {
         "kind": model.kind,
         "outcome": result.outcome,
@@ -105,14 +134,6 @@ def fit(
         "versions": {"emgdecomp": __version__} | {name: version(name) for name in LIBRARIES},
     }
     return result
-
-
-def trial_scores(fit: Fit) -> dict[str, NDArray[np.float64]]:
-    """For a sampled fit: the slope of each trial's log-likelihood by each parameter.
-
-    The slopes are on the scale of the parameter's link, and averaged over the posterior.
-    """
-    return import_module(f"{KINDS[fit.model.kind][0]}.scores").trial_scores(fit)
 
 
 def _with_windows(

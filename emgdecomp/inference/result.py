@@ -11,11 +11,11 @@ import xarray as xr
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from emgdecomp.inference.design import Design
-from emgdecomp.inference.settings import Model
-from emgdecomp.inference.stored_designs import stored_designs
+from emgdecomp.inference.formulas.design import Design
+from emgdecomp.inference.formulas.stored_designs import stored_designs
+from emgdecomp.inference.settings import ModelFile
 
-LINKS: dict[str, Callable[[Any], Any]] = {"identity": float, "log": np.log, "logit": logit}
+LINKS: dict[str, Callable[[Any], Any]] = {"identity": np.positive, "log": np.log, "logit": logit}
 INVERSE_LINKS: dict[str, Callable[[Any], Any]] = {
     "identity": lambda value: value,
     "log": np.exp,
@@ -25,7 +25,7 @@ INVERSE_LINKS: dict[str, Callable[[Any], Any]] = {
 
 @dataclass
 class Fit:
-    model: Model
+    model: ModelFile
     outcome: str
     trials: pd.DataFrame
     """The trials that were fitted."""

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, StrictFloat, StrictStr, model_validator
 
 from emgdecomp.errors import suggest
-from emgdecomp.inference.priors import ParameterPriors
+from emgdecomp.inference.parameters import Parameter, Role
 from emgdecomp.mapping import TableMapping
 from emgdecomp.settings import Settings, undotted
 from emgdecomp.tables import name_key
@@ -29,14 +29,20 @@ class SamplerSettings(Settings):
     """The acceptance rate. After a divergence, sampling starts again with a higher one."""
 
 
-class Model(Settings):
+class ModelFile(Settings):
     """A model file."""
 
-    parameters: ClassVar[tuple[str, ...]]
-    """The keys that `[formulas]` may have."""
-    required: ClassVar[tuple[str, ...]]
-    outcome_free: ClassVar[bool] = False
-    """True where the model explains no time, so that it is fitted once whatever the outcomes."""
+    title: ClassVar[str]
+    """What the report calls it, such as "diffusion model"."""
+    source: ClassVar[str] = ""
+    """What the methods cite after the title."""
+    explains: ClassVar[Literal["decisions", "times", "shares"]] = "times"
+    """Choices with their times, a time alone, or a yes-or-no column."""
+    parameters: ClassVar[tuple[Parameter, ...]]
+    backend: ClassVar[str]
+    """The package that fits it, as `fitting` describes."""
+    is_posterior: ClassVar[bool]
+    """Whether its fit is a sample from a posterior, with a likelihood for each trial."""
 
     version: Literal[1] = 1
     """Version of the file format."""
@@ -53,19 +59,52 @@ class Model(Settings):
 
     @model_validator(mode="after")
     def _check_parameters(self) -> Self:
+        named = self.formula_keys()
         for name in self.formulas:
-            if name not in self.parameters:
-                raise ValueError(
-                    f"unknown key '{name}' under [formulas]. {suggest(name, self.parameters)}"
-                )
-        for name in self.required:
-            if name not in self.formulas:
+            if name not in named:
+                raise ValueError(f"unknown key '{name}' under [formulas]. {suggest(name, named)}")
+        for name, parameter in named.items():
+            if name not in self.formulas and parameter.left_out is None:
                 raise ValueError(f"[formulas] lacks '{name}'. Add it, for example {name} = \"1\".")
+        for name, value in self.fixed_values().items():
+            named[name].check_fixed(value)
         return self
+
+    @classmethod
+    def declared(cls) -> dict[str, Parameter]:
+        """Every parameter, by name and in order."""
+        return {parameter.name: parameter for parameter in cls.parameters}
+
+    @classmethod
+    def formula_keys(cls) -> dict[str, Parameter]:
+        """The parameters that `[formulas]` may name."""
+        return {name: each for name, each in cls.declared().items() if each.has_formula}
+
+    @classmethod
+    def position_of(cls, role: Role) -> int | None:
+        """Of the first parameter with that role."""
+        return next((k for k, each in enumerate(cls.parameters) if each.role == role), None)
+
+    @classmethod
+    def name_of(cls, role: Role) -> str | None:
+        return next((each.name for each in cls.parameters if each.role == role), None)
+
+    def own_outcome(self) -> str | None:
+        """The column that it explains whatever an analysis's outcomes, so it is fitted once."""
+        return None
+
+    def further_columns(self) -> list[str]:
+        """Those that it reads beyond the outcome, the responses and what its formulas name."""
+        return []
+
+    def has_windows(self) -> bool:
+        """Whether its likelihood allows for trials that were lost by their time."""
+        return False
 
     def completed(self) -> dict[str, str | float]:
         """`formulas`, with the default of each parameter that is left out."""
-        return dict(self.formulas)
+        given = {name: each.left_out for name, each in self.formula_keys().items()} | self.formulas
+        return {name: value for name, value in given.items() if value is not None}
 
     def free_formulas(self) -> dict[str, str]:
         """The formula of each parameter that the result tables report."""
@@ -79,19 +118,3 @@ class Model(Settings):
 
     def fixed_values(self) -> dict[str, float]:
         return {name: x for name, x in self.completed().items() if not isinstance(x, str)}
-
-
-class BayesianModel(Model):
-    priors: dict[str, ParameterPriors] = Field(default_factory=dict)
-    """For each formula, priors that replace the defaults."""
-    sampler: SamplerSettings = SamplerSettings()
-    """Rarely needed: the defaults sample until convergence."""
-
-    @model_validator(mode="after")
-    def _check_priors(self) -> Self:
-        for name in self.priors:
-            if name not in (free := self.free_formulas()):
-                raise ValueError(
-                    f"[priors] names '{name}', which has no formula. {suggest(name, free)}"
-                )
-        return self

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from emgdecomp.errors import InputError
-from emgdecomp.inference.model import as_model
+from emgdecomp.inference.model_files import as_model
 from emgdecomp.mapping import TableMapping
 from emgdecomp.tables import write_table
 from emgdecomp.trials import table as trial_table

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from emgdecomp.files import replacing
-from emgdecomp.inference.model import KINDS, model_class
+from emgdecomp.inference.kinds import SHIPPED, model_class
 from emgdecomp.pipeline.study.settings import Study
 from emgdecomp.trials.schemas import SCHEMAS
 
@@ -38,7 +38,7 @@ def write_schemas(folder: Path | str) -> list[Path]:
 
 
 def _model_schema() -> dict[str, Any]:
-    classes = [model_class(kind) for kind in KINDS]
+    classes = [model_class(kind) for kind in SHIPPED]
     references, schema = models_json_schema([(each, "validation") for each in classes])
     for each in classes:
         own = schema["$defs"][each.__name__]
@@ -47,9 +47,9 @@ def _model_schema() -> dict[str, Any]:
         one = formulas["additionalProperties"]
         # A list holds alternatives, and makes the file a set of models.
         value = {"anyOf": [*one["anyOf"], {"type": "array", "items": one, "minItems": 1}]}
-        formulas["properties"] = dict.fromkeys(each.parameters, value)
+        formulas["properties"] = dict.fromkeys(each.formula_keys(), value)
         formulas["additionalProperties"] = False
-        formulas["required"] = list(each.required)
+        formulas["required"] = [n for n, p in each.formula_keys().items() if p.left_out is None]
     return {"title": "A model file", "oneOf": list(references.values()), **schema}
 
 

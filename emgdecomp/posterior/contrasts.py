@@ -10,8 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from emgdecomp.inference.design import Design
-from emgdecomp.inference.predictors import as_text, is_chosen_by_participant, is_measured_time
+from emgdecomp.inference.formulas.design import Design
+from emgdecomp.inference.formulas.predictors import (
+    as_text,
+    is_chosen_by_participant,
+    is_measured_time,
+)
 from emgdecomp.inference.result import Fit
 from emgdecomp.posterior.labels import KEYS, MEAN, ONLY, PER_SECOND, PER_UNIT
 

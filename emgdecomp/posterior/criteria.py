@@ -9,8 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from emgdecomp.errors import InputError
-from emgdecomp.inference.ddm.scores import likelihood_of, thinned
-from emgdecomp.inference.ddm.settings import DdmModel
+from emgdecomp.inference.regression.scores import likelihood_of, thinned
 from emgdecomp.inference.result import Fit
 from emgdecomp.posterior.psis import leave_one_out
 from emgdecomp.progress import progress_bar
@@ -52,8 +51,10 @@ def fingerprint(fit: Fit) -> tuple[str, NDArray[np.intp]]:
 
 
 def criteria(fit: Fit) -> Criteria:
-    if not isinstance(fit.model, DdmModel):
-        raise InputError(f'Criteria are for fits of kind "ddm", not "{fit.model.kind}".')
+    if not fit.model.is_posterior:
+        raise InputError(
+            f"A {fit.model.title} has no likelihood for each trial, and so no criteria."
+        )
     likelihood, draws = likelihood_of(fit)
     some_draws, n = thinned(draws, MAX_DRAWS), len(likelihood.counted)
     if not n:

@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import stdtr, stdtrit
 
-from emgdecomp.inference.absorption import reproduce
-from emgdecomp.inference.design import Design, Group
-from emgdecomp.inference.diagnostics import mixing
-from emgdecomp.inference.fitting import trial_scores
-from emgdecomp.inference.predictors import as_text, varies_within
+from emgdecomp.inference.formulas.absorption import reproduce
+from emgdecomp.inference.formulas.design import Design, Group
+from emgdecomp.inference.formulas.predictors import as_text, varies_within
+from emgdecomp.inference.regression.scores import trial_scores
 from emgdecomp.inference.result import Fit
+from emgdecomp.inference.sampling.diagnostics import mixing
 from emgdecomp.posterior.contrasts import effect_draws
 from emgdecomp.posterior.summary import PROBABILITY
 

@@ -11,7 +11,7 @@ from xarray.backends import H5NetCDFStore
 
 from emgdecomp.errors import InputError
 from emgdecomp.files import replacing
-from emgdecomp.inference.model import parse_model
+from emgdecomp.inference.model_files import parse_model
 from emgdecomp.inference.result import Fit
 from emgdecomp.posterior import tables
 from emgdecomp.posterior.record import with_verdict

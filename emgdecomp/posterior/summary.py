@@ -9,7 +9,7 @@ import pandas as pd
 from arviz_stats.base import array_stats
 from numpy.typing import NDArray
 
-from emgdecomp.inference.diagnostics import mixing
+from emgdecomp.inference.sampling.diagnostics import mixing
 
 PROBABILITY = 0.95
 SUMMARY = ["mean", "sd", "hdi_low", "hdi_high", "ess_bulk", "r_hat"]

@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from emgdecomp.inference.predictors import as_text
+from emgdecomp.inference.formulas.predictors import as_text
 from emgdecomp.inference.result import Fit
 from emgdecomp.posterior.contrasts import Contrast, Effects
 from emgdecomp.posterior.labels import KEYS, ONLY

@@ -1,11 +1,13 @@
 """Trials from known diffusion parameters."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from emgdecomp import wfpt
 from emgdecomp.errors import InputError
-from emgdecomp.inference.ddm.settings import LEFT_OUT, PARAMETERS
+from emgdecomp.inference.families.ddm import Ddm
 
 
 def simulate_trials(
@@ -21,9 +23,11 @@ def simulate_trials(
     lower_name, upper_name = sorted(responses)
     if not design.stimulus.isin(responses).all():
         raise InputError(f"Each stimulus must be '{lower_name}' or '{upper_name}'.")
+    v: Any
+    others: Any
     v, *others = (
-        design[name].to_numpy(float) if name in design or name not in LEFT_OUT else LEFT_OUT[name]
-        for name in PARAMETERS[:7]
+        design[p.name].to_numpy(float) if p.name in design or p.left_out is None else p.left_out
+        for p in Ddm.parameters
     )
     sign = np.where(design.stimulus == upper_name, 1.0, -1.0)
     try:

@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from functools import reduce
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +18,25 @@ OPTIONS: dict[str, Any] = {
     "nogil": True,
 }
 inlined = njit(forceinline=True, **OPTIONS)
-_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+_HERE = Path(__file__).parent
+
+
+@cache
+def _checksum(folder: Path) -> int:
+    return zlib.crc32(b"".join(map(Path.read_bytes, sorted(folder.glob("*.py")))))
 
 
 def compiled(function: Any) -> Any:
-    """numba checks only a function's own file for changes, so the cache's name covers the rest."""
-    function.__qualname__ += f"_{_SOURCES:08x}"
+    """numba checks only a function's own file for changes, so the cache's name covers the rest.
+
+    That is this folder, and the function's own if it lies below. Elsewhere, a compiled function
+    may call only those of its own file and of this one.
+    """
+    folder = Path(function.__code__.co_filename).parent
+    checksum = zlib.crc32(Path(__file__).read_bytes())
+    for each in {_HERE, folder} if folder.is_relative_to(_HERE) else ():
+        checksum += _checksum(each)
+    function.__qualname__ += f"_{checksum:08x}"
     return njit(function, cache=True, **OPTIONS)
 
 

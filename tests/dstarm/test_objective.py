@@ -12,7 +12,6 @@ from scipy.stats import gamma
 
 from benchmarks.dstarm_data import PAPER_MODEL, STUDY, STUDY_MODEL, paper_trials, study_trials
 from emgdecomp import wfpt
-from emgdecomp.inference.design import build_designs
 from emgdecomp.inference.dstarm.deconvolve import deconvolve
 from emgdecomp.inference.dstarm.densities import moments
 from emgdecomp.inference.dstarm.layout import lay_out
@@ -20,7 +19,8 @@ from emgdecomp.inference.dstarm.objective import Objective, Problem
 from emgdecomp.inference.dstarm.penalty import penalised
 from emgdecomp.inference.dstarm.starts import starts
 from emgdecomp.inference.dstarm.traditional import FLOOR, LIKELIHOODS, QUANTILES
-from emgdecomp.inference.model import parse_model
+from emgdecomp.inference.formulas.design import build_designs
+from emgdecomp.inference.model_files import parse_model
 
 
 def problem_of(trials, given):

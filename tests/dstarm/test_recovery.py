@@ -8,7 +8,7 @@ import emgdecomp
 from benchmarks import dstarm_data as data
 from emgdecomp import wfpt
 from emgdecomp.inference.dstarm import intervals
-from emgdecomp.inference.model import load_model
+from emgdecomp.inference.model_files import load_model
 from emgdecomp.posterior import tables
 
 QUICK = {"resamples": 0, "traditional": []}

@@ -1,13 +1,16 @@
 """Small simulated trial tables with known truth, and models of them."""
 
+from operator import attrgetter
+
 import numpy as np
 import pandas as pd
 
-from emgdecomp.inference.ddm.layout import lay_out
-from emgdecomp.inference.ddm.likelihood import Likelihood
-from emgdecomp.inference.design import build_designs
 from emgdecomp.inference.fitting import check
-from emgdecomp.inference.model import parse_model
+from emgdecomp.inference.model_files import parse_model
+from emgdecomp.inference.regression.layout import lay_out
+from emgdecomp.inference.regression.likelihood import Likelihood
+from emgdecomp.inference.regression.prior_density import PriorDensity
+from emgdecomp.inference.regression.sampler_choice import log_posterior
 from emgdecomp.simulation.trials import simulate_trials
 from emgdecomp.trials.table import load_trials
 from emgdecomp.trials.windows import find_windows
@@ -20,9 +23,9 @@ def ddm(formulas, **keys):
 def parts(model, trials, windows=False):
     if windows:
         trials = trials.join(find_windows(trials, "rt")[0])
-    trials = check(trials, model)
-    layout = lay_out(model, build_designs(model.free_formulas(), model.coding, trials))
-    return layout, Likelihood(model, layout, trials, "rt"), trials
+    checked = check(trials, model)
+    layout, trials = lay_out(model, checked.designs), checked.trials
+    return layout, Likelihood(model, layout, trials, checked.outcome), trials
 
 
 def simulated_study(participants=5, trials=240, seed=0):
@@ -46,3 +49,27 @@ def simulated_study(participants=5, trials=240, seed=0):
     }
     table = simulate_trials(table.assign(**truth), rng).drop(columns=list(truth))
     return load_trials(table.assign(pmt=table.rt - table.mt))
+
+
+def evaluator(sampler):
+    """From coordinates to the log density, its gradient and the unknowns."""
+    if sampler.name == "nuts":
+        return lambda x: (*sampler.logp_and_gradient(x), sampler.expand(x))
+    return lambda x: attrgetter("logp", "gradient", "values")(sampler.posterior.at(x))
+
+
+def assert_keeps_posterior(sampler, layout, likelihood):
+    """Its density is the posterior's times its map's Jacobian, and has the stated gradient."""
+    prior, at = PriorDensity(layout), evaluator(sampler)
+    constants = []
+    for x in np.random.default_rng(0).standard_normal((3, layout.size)):
+        logp, gradient, unknowns = at(x)
+        above, below = ([at(x + d) for d in side * np.eye(len(x))] for side in (1e-6, -1e-6))
+        slopes, jacobian = (
+            np.array([high[k] - low[k] for high, low in zip(above, below, strict=True)]) / 2e-6
+            for k in (0, 2)
+        )
+        np.testing.assert_allclose(gradient, slopes, atol=1e-4, rtol=1e-5)
+        exact = log_posterior(prior, likelihood, unknowns)[0]
+        constants.append(logp - exact - np.linalg.slogdet(jacobian)[1])
+    assert np.ptp(constants) < 1e-4

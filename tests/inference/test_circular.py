@@ -6,7 +6,7 @@ import pytest
 
 from emgdecomp.errors import InputError
 from emgdecomp.inference.fitting import check
-from emgdecomp.inference.model import parse_model
+from emgdecomp.inference.model_files import parse_model
 from tests.inference.studies import simulated_study
 
 
@@ -42,7 +42,7 @@ def checked(kind, trials=TRIALS, outcome="rt", **formulas):
     keys = {"trials": "all"} if kind == "lmm" else {}
     if kind in ("ddm", "dstarm"):
         formulas = {"v": "0 + C(contrast)", "a": "1", "t": "1"} | formulas
-    return check(trials, parse_model({"kind": kind, "formulas": formulas, **keys}), outcome)
+    return check(trials, parse_model({"kind": kind, "formulas": formulas, **keys}), outcome).trials
 
 
 @pytest.mark.parametrize("kind", ["ddm", "dstarm"])

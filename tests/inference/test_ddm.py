@@ -1,5 +1,4 @@
 import itertools
-from operator import attrgetter
 
 import numpy as np
 import pandas as pd
@@ -9,13 +8,13 @@ from scipy.special import expit, logsumexp
 
 from emgdecomp import wfpt
 from emgdecomp.compute import Compute
-from emgdecomp.inference.ddm.coordinates import choose_sampler
-from emgdecomp.inference.ddm.pymc_model import posterior_density
 from emgdecomp.inference.fitting import fit
+from emgdecomp.inference.regression.prior_density import PriorDensity
+from emgdecomp.inference.regression.sampler_choice import choose_sampler, log_posterior
 from emgdecomp.posterior import tables
 from emgdecomp.simulation.trials import simulate_trials
 from emgdecomp.trials.table import load_trials
-from tests.inference.studies import ddm, parts, simulated_study
+from tests.inference.studies import assert_keeps_posterior, ddm, evaluator, parts, simulated_study
 
 # Links, a covariate, cell effects, and a group that is not the participants.
 EVERYTHING = {
@@ -27,13 +26,6 @@ EVERYTHING = {
     "sz": "1 + sat",
     "st": "1 + (1 | participant)",
 }
-
-
-def evaluator(sampler):
-    """From coordinates to the log density, its gradient and the unknowns."""
-    if sampler.name == "nuts":
-        return lambda x: (*sampler.logp_and_gradient(x), sampler.expand(x))
-    return lambda x: attrgetter("logp", "gradient", "values")(sampler.posterior.at(x))
 
 
 @pytest.mark.parametrize("outliers", [0, 0.05, "estimate"])
@@ -77,7 +69,7 @@ def test_the_posterior_is_hddms_priors_times_the_mixture(outliers):
     np.testing.assert_allclose(
         likelihood.pointwise(unknowns[None], slice(30, 80))[:, 0], np.log(density[30:80]), atol=1e-9
     )
-    assert posterior_density(layout, likelihood)(unknowns)[0] == pytest.approx(
+    assert log_posterior(PriorDensity(layout), likelihood, unknowns)[0] == pytest.approx(
         np.log(density).sum() + prior
     )
 
@@ -96,20 +88,7 @@ def test_the_samplers_coordinates_keep_the_posterior_and_its_gradient(outliers, 
     layout, likelihood, trials = parts(ddm(EVERYTHING | {"t": t}, outliers=outliers), trials)
     sampler = choose_sampler(layout, likelihood, trials, "rt")
     assert sampler.name == name
-    posterior, at = posterior_density(layout, likelihood), evaluator(sampler)
-
-    def derivative(function, x):
-        return np.array([function(x + d) - function(x - d) for d in 1e-6 * np.eye(len(x))]) / 2e-6
-
-    constants = []
-    for x in np.random.default_rng(0).standard_normal((3, layout.size)):
-        logp, gradient, unknowns = at(x)
-        np.testing.assert_allclose(
-            gradient, derivative(lambda y: at(y)[0], x), atol=1e-4, rtol=1e-5
-        )
-        log_jacobian = np.linalg.slogdet(derivative(lambda y: at(y)[2], x))[1]
-        constants.append(logp - posterior(unknowns)[0] - log_jacobian)
-    assert np.ptp(constants) < 1e-4
+    assert_keeps_posterior(sampler, layout, likelihood)
 
 
 def test_the_posterior_matches_integration_on_a_grid():

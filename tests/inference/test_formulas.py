@@ -12,8 +12,8 @@ import pytest
 import xarray as xr
 
 from emgdecomp.errors import InputError
-from emgdecomp.inference.design import build_designs
-from emgdecomp.inference.stored_designs import stored_designs
+from emgdecomp.inference.formulas.design import build_designs
+from emgdecomp.inference.formulas.stored_designs import stored_designs
 
 LEVELS = {"participant": ["s1", "s2", "s3", "s4", "s5"], "a": "xy", "b": "pqr", "c": "uw"}
 TRIALS = pd.DataFrame([*itertools.product(*LEVELS.values())] * 2, columns=[*LEVELS])

@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from emgdecomp.errors import InputError
-from emgdecomp.inference.ddm.layout import lay_out
-from emgdecomp.inference.design import build_designs
 from emgdecomp.inference.fitting import check
-from emgdecomp.inference.model import load_model, load_models, parse_model
-from emgdecomp.inference.priors import Prior
+from emgdecomp.inference.formulas.design import build_designs
+from emgdecomp.inference.formulas.priors import Prior
+from emgdecomp.inference.model_files import load_model, load_models, parse_model
+from emgdecomp.inference.regression.layout import lay_out
 from tests.inference.studies import simulated_study
 
 TRIALS = simulated_study(3, 60)

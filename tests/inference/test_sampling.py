@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from emgdecomp.inference.hmc import HmcWithJumps, State
-from emgdecomp.inference.nuts import Nuts
-from emgdecomp.inference.sampling import Effort, Round, sample
+from emgdecomp.inference.sampling.chains import Effort, Round, sample
+from emgdecomp.inference.sampling.hmc import HmcWithJumps, State
+from emgdecomp.inference.sampling.nuts import Nuts
+from emgdecomp.inference.sampling.skew import fit_skew
 from emgdecomp.inference.settings import SamplerSettings
-from emgdecomp.inference.warp import fit_warp
 
 
 def log_of_gamma(x):
@@ -52,8 +52,10 @@ def draw(sampler, **settings):
 @BOTH
 @pytest.mark.parametrize("warped", [False, True])
 def test_a_skewed_target_is_sampled_without_bias(sampler, warped):
-    warp = fit_warp(log_of_gamma, 8, np.arange(8 * warped))
-    found = draw(sampler(8, partial(warp.log_density, log_of_gamma), warp.apply), draws=2000)
+    skew_map = fit_skew(log_of_gamma, 8, np.arange(8 * warped))
+    found = draw(
+        sampler(8, partial(skew_map.log_density, log_of_gamma), skew_map.apply), draws=2000
+    )
     assert found.info["converged"]
     assert stats.kstest(np.exp(found.values[:, ::5]).ravel(), stats.gamma(2).cdf).pvalue > 0.01
 

@@ -71,7 +71,7 @@ def test_the_gradient_and_the_pointwise_values_agree_with_the_total():
     slopes = [(likelihood(x + step)[0] - likelihood(x - step)[0]) / 2e-6 for step in steps]
     np.testing.assert_allclose(gradient, slopes, rtol=0.01, atol=0.5)
     priors = np.zeros((len(likelihood.count), 9))
-    likelihood.time_priors.add_to(priors, likelihood.regression.parameters(x)[0])
+    likelihood.time_priors.add_to(priors, likelihood.cells.parameters(x)[0])
     assert likelihood.pointwise(x[None]).sum() + priors[:, -1].sum() == pytest.approx(total)
 
 

@@ -6,7 +6,7 @@ from scipy.special import expit
 import emgdecomp
 from emgdecomp.errors import InputError
 from emgdecomp.inference.fitting import check
-from emgdecomp.inference.model import parse_model
+from emgdecomp.inference.model_files import parse_model
 from emgdecomp.posterior import tables
 from emgdecomp.posterior.store import read_fit
 from emgdecomp.trials.table import load_trials
@@ -115,7 +115,7 @@ def test_the_published_model_of_rt_is_reproduced(shared):
         (model(priors={"mean": {"terms": {"sta": "Normal(0, 1)"}}}), {}, "Did you mean 'sat'"),
         (model(formula="1 + (1 | item)"), {"item": range(12_000)}, "has one trial"),
         (model(formula="1 + (1 | site)"), {"site": "here"}, "one level only"),
-        (model(formula=FORMULA + " + (1 | item)"), {"item": np.arange(12_000) % 400}, "limits"),
+        (model(formula=FORMULA + " + (1 | item)"), {"item": np.arange(12_000) % 1200}, "limits"),
         (model(formula=0.5), {}, "Give it a formula"),
     ],
 )

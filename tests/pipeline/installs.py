@@ -20,7 +20,7 @@ AS_ANY_USER = (
 LOAD_SHIPPED = """
 import emgdecomp
 from emgdecomp.files import shipped
-from emgdecomp.inference.model import load_models
+from emgdecomp.inference.model_files import load_models
 models = [load_models(path.stem) for path in shipped("models").glob("*.toml")]
 studies = [emgdecomp.load_study(path.stem) for path in shipped("pipelines").glob("*.toml")]
 print(len(models), len(studies), emgdecomp.__file__)

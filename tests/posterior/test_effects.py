@@ -9,8 +9,8 @@ import xarray as xr
 
 import emgdecomp
 from emgdecomp.cli import show
-from emgdecomp.inference.design import build_designs
-from emgdecomp.inference.model import parse_model
+from emgdecomp.inference.formulas.design import build_designs
+from emgdecomp.inference.model_files import parse_model
 from emgdecomp.inference.result import Fit
 from emgdecomp.posterior import tables
 from emgdecomp.posterior.contrasts import effect_draws

@@ -8,12 +8,11 @@ import xarray as xr
 from scipy.special import expit
 
 from emgdecomp.errors import InputError
-from emgdecomp.inference.ddm.layout import lay_out
-from emgdecomp.inference.ddm.likelihood import Likelihood
-from emgdecomp.inference.ddm.priors import link_of
-from emgdecomp.inference.design import build_designs
 from emgdecomp.inference.fitting import check
-from emgdecomp.inference.model import parse_model
+from emgdecomp.inference.formulas.design import build_designs
+from emgdecomp.inference.model_files import parse_model
+from emgdecomp.inference.regression.layout import lay_out
+from emgdecomp.inference.regression.likelihood import Likelihood
 from emgdecomp.inference.result import Fit
 from emgdecomp.posterior import criteria, tables
 from emgdecomp.posterior.comparison import compare
@@ -38,7 +37,7 @@ MEANS = {
 def made_up_fit(formulas=FORMULAS, outcome="rt", trials=TRIALS, sd=0.005, **means):
     """Independent normal draws around known values, the same noise for every fit."""
     model = parse_model({"kind": "ddm", "formulas": formulas, "coding": CODING})
-    trials = check(trials, model, outcome)
+    trials = check(trials, model, outcome).trials
     layout = lay_out(model, build_designs(model.free_formulas(), CODING, trials))
     rng, posterior = np.random.default_rng(0), xr.Dataset()
     for name, labels in layout.coordinates().items():
@@ -52,7 +51,7 @@ def made_up_fit(formulas=FORMULAS, outcome="rt", trials=TRIALS, sd=0.005, **mean
         "cautions": [],
         "markov_chains": True,
         "interval": "HDI",
-        "links": {name: link_of(design) for name, design in layout.designs.items()},
+        "links": {name: layout.parameters[name].link for name in layout.designs},
         "outcome": outcome,
         "model": model.model_dump(mode="json"),
     }

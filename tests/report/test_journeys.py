@@ -17,7 +17,7 @@ from fastapi.testclient import TestClient
 
 import emgdecomp
 from emgdecomp.cli import main
-from emgdecomp.inference.mixed import backend
+from emgdecomp.inference.regression import backend
 from emgdecomp.review.app import create_app
 from emgdecomp.review.state import ReviewState
 from tests.review.harness import LAPTOP, chromium, edit_of, find_chromium, server
@@ -123,10 +123,10 @@ def correct_some(study):
 def fail_the_broken_model(monkeypatch):
     fit = backend.fit
 
-    def failing(trials, model, *arguments):
-        if model.formulas["mean"] == BROKEN:
+    def failing(trials, designs, model, *arguments):
+        if model.formulas.get("mean") == BROKEN:
             raise MemoryError("no room for the draws")
-        return fit(trials, model, *arguments)
+        return fit(trials, designs, model, *arguments)
 
     monkeypatch.setattr(backend, "fit", failing)
 

@@ -11,7 +11,7 @@ import pytest
 import emgdecomp
 from emgdecomp.cli import main
 from emgdecomp.errors import InputError
-from emgdecomp.inference.model import parse_model
+from emgdecomp.inference.model_files import parse_model
 from emgdecomp.mapping import parse_options
 from emgdecomp.trials.table import kept_trials, load_trials, with_previous
 

@@ -8,8 +8,6 @@ import pandas as pd
 import xarray as xr
 
 from emgdecomp.compute import Compute
-from emgdecomp.inference.boundaries import find_boundaries
-from emgdecomp.inference.design import Design, build_designs
 from emgdecomp.inference.dstarm import cautions, intervals, summaries
 from emgdecomp.inference.dstarm.densities import Densities, density_tables
 from emgdecomp.inference.dstarm.layout import STEP, Floats, Layout, lay_out
@@ -17,12 +15,20 @@ from emgdecomp.inference.dstarm.participant import Estimates, fit_participant
 from emgdecomp.inference.dstarm.population import BIASED, posterior
 from emgdecomp.inference.dstarm.settings import DECISION, DstarmModel
 from emgdecomp.inference.dstarm.space import Z
+from emgdecomp.inference.families.boundaries import find_boundaries
+from emgdecomp.inference.formulas.design import Design
 from emgdecomp.inference.result import Fit
 from emgdecomp.progress import notice, progress_bar
 
 
-def fit(trials: pd.DataFrame, model: DstarmModel, outcome: str, seed: int, compute: Compute) -> Fit:
-    designs = build_designs(model.free_formulas(), model.coding, trials)
+def fit(
+    trials: pd.DataFrame,
+    designs: dict[str, Design],
+    model: DstarmModel,
+    outcome: str,
+    seed: int,
+    compute: Compute,
+) -> Fit:
     layouts = lay_out(trials, model, designs, outcome)
     results: list[Estimates] = []
     with progress_bar(f"D*M on {outcome}", len(layouts)) as show:

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 
 from emgdecomp.errors import InputError
-from emgdecomp.inference.circular import CHOICES, gives_choice_away, refuse_circular
-from emgdecomp.inference.design import Design, build_designs
 from emgdecomp.inference.dstarm.identification import refuse_unidentified
 from emgdecomp.inference.dstarm.layout import STEP, Layout, lay_out
 from emgdecomp.inference.dstarm.population import Regression
 from emgdecomp.inference.dstarm.settings import DstarmModel
-from emgdecomp.inference.predictors import varies_within
+from emgdecomp.inference.formulas.circular import CHOICES, gives_choice_away, refuse_circular
+from emgdecomp.inference.formulas.design import Design, build_designs
+from emgdecomp.inference.formulas.predictors import varies_within
 
 MAX_TIME = 60
 MAX_CONDITIONS = 200
@@ -23,7 +23,9 @@ TABLE_COLUMNS = (
 """Beyond those that `design` reserves for every kind of fit."""
 
 
-def prepare(trials: pd.DataFrame, model: DstarmModel, outcome: str) -> pd.DataFrame:
+def prepare(
+    trials: pd.DataFrame, model: DstarmModel, outcome: str
+) -> tuple[pd.DataFrame, dict[str, Design]]:
     longest = trials.loc[trials[outcome].idxmax()]
     if longest[outcome] > MAX_TIME:
         raise InputError(
@@ -40,7 +42,7 @@ def prepare(trials: pd.DataFrame, model: DstarmModel, outcome: str) -> pd.DataFr
         refuse_unidentified(layout, model)
     for design in designs.values():
         Regression(design, layouts)
-    return trials
+    return trials, build_designs(model.free_formulas(), model.coding, trials)
 
 
 def _check_columns(design: Design, trials: pd.DataFrame, model: DstarmModel) -> None:

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from emgdecomp.inference.boundaries import Boundaries, find_boundaries
-from emgdecomp.inference.circular import CHOICES
-from emgdecomp.inference.design import Design
 from emgdecomp.inference.dstarm.settings import DECISION, DstarmModel
-from emgdecomp.inference.predictors import as_text
+from emgdecomp.inference.families.boundaries import Boundaries, find_boundaries
+from emgdecomp.inference.formulas.circular import CHOICES
+from emgdecomp.inference.formulas.design import Design
+from emgdecomp.inference.formulas.predictors import as_text
 from emgdecomp.trials.table import natural_order
 
 type Floats = NDArray[np.float64]

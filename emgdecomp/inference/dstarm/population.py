@@ -12,8 +12,8 @@ import xarray as xr
 from scipy.special import gammaincinv, logit
 
 from emgdecomp.errors import InputError
-from emgdecomp.inference.design import Design
 from emgdecomp.inference.dstarm.layout import Floats, Indices, Layout
+from emgdecomp.inference.formulas.design import Design
 
 DRAWS = 4000
 BIASED = ("sv", "sz")

@@ -1,11 +1,12 @@
 """The model file of a D*M analysis."""
 
+from dataclasses import replace
 from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from emgdecomp.inference.ddm.settings import LEFT_OUT, check_fixed_value
-from emgdecomp.inference.settings import Model
+from emgdecomp.inference.families.ddm.parameters import SV, SZ, A, T, V, Z
+from emgdecomp.inference.settings import ModelFile
 
 DECISION = ("v", "a", "z", "sv", "sz")
 MIN_RESAMPLES = 39
@@ -13,11 +14,14 @@ EDGE = 0.01
 """No start point comes nearer to a boundary than this share of `a`."""
 
 
-class DstarmModel(Model):
+class DstarmModel(ModelFile):
     """The diffusion model with a non-decision time of any shape, fitted to each participant."""
 
-    parameters: ClassVar = ("v", "a", "z", "t", "sv", "sz")
-    required: ClassVar = ("v", "a")
+    title: ClassVar = "D*M analysis"
+    explains: ClassVar = "decisions"
+    parameters: ClassVar = (V, A, Z, replace(T, left_out="1"), SV, SZ)
+    backend: ClassVar = "emgdecomp.inference.dstarm"
+    is_posterior: ClassVar = False
 
     kind: Literal["dstarm"] = "dstarm"
     boundaries: Literal["responses", "correct"] = "responses"
@@ -56,8 +60,6 @@ class DstarmModel(Model):
                     'participant alone. Write it without ( ... | ...), as in "0 + sat".'
                 )
         fixed = self.fixed_values()
-        for name, value in fixed.items():
-            check_fixed_value(name, value)
         z = fixed.get("z", 0.5)
         if fixed.get("sz", 0) / 2 > min(z, 1 - z) - EDGE:
             raise ValueError(
@@ -71,10 +73,6 @@ class DstarmModel(Model):
                 f"Ask for at least {MIN_RESAMPLES}, or 0 for none."
             )
         return self
-
-    def completed(self) -> dict[str, str | float]:
-        given = {**LEFT_OUT, "t": "1", **self.formulas}
-        return {name: given[name] for name in self.parameters}
 
     def free_formulas(self) -> dict[str, str]:
         """Each participant has coefficients of their own, which the tables read as effects."""

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr
 
-from emgdecomp.inference.design import Design
 from emgdecomp.inference.dstarm.densities import quantiles
 from emgdecomp.inference.dstarm.layout import STEP, Floats, Layout
 from emgdecomp.inference.dstarm.participant import Estimates
 from emgdecomp.inference.dstarm.traditional import QUANTILES
+from emgdecomp.inference.formulas.design import Design
 
 type Methods = Mapping[str, Mapping[str, Floats]]
 

@@ -13,9 +13,9 @@ import pyarrow.parquet
 from emgdecomp.compute import Compute
 from emgdecomp.errors import InputError
 from emgdecomp.inference import fitting
-from emgdecomp.inference.model import as_model
+from emgdecomp.inference.model_files import as_model
 from emgdecomp.inference.result import Fit
-from emgdecomp.inference.settings import Model
+from emgdecomp.inference.settings import ModelFile
 from emgdecomp.pipeline.cache.digests import digest
 from emgdecomp.pipeline.cache.results_folder import ResultsFolder, open_results
 from emgdecomp.pipeline.execution.settings import ClusterSettings
@@ -29,7 +29,7 @@ from emgdecomp.trials.table import read_trials
 
 def fit(
     table: Path | str | pd.DataFrame,
-    model: Path | str | Mapping[str, Any] | Model,
+    model: Path | str | Mapping[str, Any] | ModelFile,
     out: Path | str | None = None,
     *,
     outcome: str | None = None,
@@ -66,7 +66,7 @@ def fit(
     paths = [str(given) for given in (model, table) if isinstance(given, Path | str)]
     source = " on ".join(paths) or "The model"
     model = as_model(model)
-    if model.outcome_free and outcome not in (None, "correct"):
+    if model.own_outcome() and outcome not in (None, model.own_outcome()):
         raise InputError(
             f"{source}: a model of the kind '{model.kind}' fits no single column of times, so the "
             f"outcome '{outcome}' would be ignored. Leave it out."
@@ -136,7 +136,7 @@ def _is_mentioned(planned: list[PlannedFit], column: str) -> bool:
     return any(each.model.mentions(column) for each in planned)
 
 
-def _check(trials: pd.DataFrame, model: Model, outcome: str, source: str) -> None:
+def _check(trials: pd.DataFrame, model: ModelFile, outcome: str, source: str) -> None:
     try:
         with collecting_notices():  # The fit itself gives them.
             fitting.check(trials, model, outcome)

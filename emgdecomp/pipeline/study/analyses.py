@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from emgdecomp.errors import InputError
-from emgdecomp.inference.model import load_models
-from emgdecomp.inference.settings import Model
+from emgdecomp.inference.model_files import load_models
+from emgdecomp.inference.settings import ModelFile
 from emgdecomp.pipeline.cache.digests import Inputs, code_digest, digest
 from emgdecomp.pipeline.study.settings import Study
 from emgdecomp.tables import name_key
@@ -30,7 +30,7 @@ class PlannedFit:
     variant: str
     """The member of a set of models; empty for a plain model file."""
     outcome: str
-    model: Model
+    model: ModelFile
     source: str
     """Where the study file names the model, for messages."""
 
@@ -66,7 +66,7 @@ class PlannedFit:
         }
 
     def check_formulas(self) -> None:
-        from emgdecomp.inference.design import formula_columns
+        from emgdecomp.inference.formulas.design import formula_columns
 
         try:
             formula_columns(self.model.free_formulas())
@@ -84,7 +84,7 @@ def plan_fits(study: Study) -> list[PlannedFit]:
     planned = []
     for name, analysis in study.analyses.items():
         for variant, model in load_models(analysis.model, study.folder).items():
-            outcomes = ["correct"] if model.outcome_free else analysis.outcomes
+            outcomes = [own] if (own := model.own_outcome()) else analysis.outcomes
             source = f"analyses.{name}, model {analysis.model} {variant}".strip()
             planned += [PlannedFit(name, variant, outcome, model, source) for outcome in outcomes]
     for name, count in Counter(fit.name.casefold() for fit in planned).items():

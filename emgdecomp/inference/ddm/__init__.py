@@ -1,1 +1,0 @@
-"""The hierarchical Bayesian diffusion regression."""

@@ -1,0 +1,1 @@
+"""What each likelihood declares about itself. Nothing here knows a sampler."""

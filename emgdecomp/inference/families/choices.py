@@ -1,0 +1,133 @@
+"""Families of a choice between two responses and its time.
+
+They share contaminants, windows for trials that were lost by their time, and predictive checks.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, model_validator
+
+from emgdecomp.errors import InputError
+from emgdecomp.inference.families.boundaries import find_boundaries
+from emgdecomp.inference.families.family import Array, Family, Observed, Trials
+from emgdecomp.inference.parameters import Parameter, Unlinked
+
+if TYPE_CHECKING:
+    from emgdecomp.inference.formulas.design import Design
+
+MIN_TRIALS = 5
+WINDOW_NODES = 48
+OUTLIERS = Parameter(
+    "outliers",
+    "share of contaminants",
+    "Normal(-3.5, 1.5)",
+    start=0.03,
+    link="logit",
+    spread=1,
+    effect=1.5,
+    usual_spread=0.5,
+    left_out="1",
+    unlinked=Unlinked("Beta(1, 15)", 0.01, prior_in_windows="Beta(1, 40)"),
+    role="contaminant share",
+)
+
+
+class ChoiceFamily(Family):
+    """A likelihood for which boundary a trial reached, and when.
+
+    It gains the parameter `outliers`, which its own methods never see.
+    """
+
+    explains: ClassVar = "decisions"
+    towards_correct: ClassVar[tuple[str, ...]] = ()
+    """Parameters that users give towards the correct response, and the family sees upwards."""
+
+    outliers: Literal["estimate"] | Annotated[float, Field(ge=0, lt=1)] = "estimate"
+    """The share of contaminant trials, or "estimate"."""
+    truncation: bool = True
+    """Whether to allow for trials that were lost by their time, as to a deadline or to trimming."""
+    boundaries: Literal["responses", "correct"] = "responses"
+    """"correct" makes them error and correct even where the table names both responses."""
+
+    @model_validator(mode="after")
+    def _check_outliers(self) -> Self:
+        if "outliers" in self.formulas and self.outliers != "estimate":
+            raise ValueError("outliers is set both at the top and under [formulas]. Remove one.")
+        return self
+
+    @classmethod
+    def declared(cls) -> dict[str, Parameter]:
+        return super().declared() | {OUTLIERS.name: OUTLIERS}
+
+    def completed(self) -> dict[str, str | float]:
+        return super().completed() | (
+            {} if self.outliers == "estimate" else {"outliers": self.outliers}
+        )
+
+    def has_windows(self) -> bool:
+        return self.truncation
+
+    def is_symmetric(self) -> bool:
+        """Whether it favours neither response, so that mirror images can share a cell."""
+        return False
+
+    def select(self, trials: pd.DataFrame, outcome: str) -> pd.DataFrame:
+        if trials[outcome].nunique() < MIN_TRIALS:
+            raise InputError(
+                f"The kept trials have fewer than {MIN_TRIALS} different values of {outcome}, too "
+                "few to fit. Check the table, and its `excluded` column."
+            )
+        find_boundaries(trials, self.boundaries)
+        fixed, shift = self.fixed_values(), self.name_of("shift")
+        if fixed.get("outliers") == 0 and shift and shift in fixed:
+            fastest = trials[outcome].min()
+            if fastest <= fixed[shift] - fixed.get(self.name_of("shift width") or "", 0) / 2:
+                raise InputError(
+                    f"{shift} is fixed at {fixed[shift]:g} s, but one trial took {fastest:g} s. "
+                    f'Lower {shift}, or allow contaminants with outliers = "estimate".'
+                )
+        return trials
+
+    def check(self, designs: Mapping[str, "Design"], trials: pd.DataFrame, outcome: str) -> None:
+        from emgdecomp.inference.formulas.circular import refuse_circular
+
+        after = tuple(p.name for p in self.parameters if p.role in ("shift", "shift width"))
+        refuse_circular(designs, trials, outcome, after)
+
+    def observe(self, trials: pd.DataFrame, outcome: str) -> Observed:
+        boundaries = find_boundaries(trials, self.boundaries)
+        if self.is_symmetric():
+            unbiased = find_boundaries(trials, "correct")
+            boundaries = replace(boundaries, upper=unbiased.upper, sign=unbiased.sign)
+        return Observed(
+            trials[outcome].to_numpy(float, copy=True),
+            boundaries.upper,
+            multipliers=dict.fromkeys(self.towards_correct, boundaries.sign),
+            boundaries=boundaries,
+        )
+
+    def window_probability(self, limits: Array, parameters: Array) -> Array:
+        """A row for each cell: the probability of a trial within `limits`, then its derivatives.
+
+        This integrates `log_density`. A family that knows a quicker way defines its own.
+        """
+        first, last = limits[..., :1], limits[..., 1:]
+        if (shift := self.position_of("shift")) is not None:
+            earliest = parameters[:, shift].copy()
+            if (width := self.position_of("shift width")) is not None:
+                earliest -= parameters[:, width] / 2
+            first = np.maximum(first, earliest[:, None, None])
+        # Squared, the nodes crowd where the density rises.
+        nodes, weights = np.polynomial.legendre.leggauss(WINDOW_NODES)
+        places, length = (nodes + 1) / 2, np.maximum(last - first, 0)
+        times = first + length * places**2
+        cell, side, _ = np.indices(times.shape).reshape(3, -1)
+        starts = np.arange(len(limits) + 1) * 2 * WINDOW_NODES
+        trials = Trials(times.ravel(), side == 1, np.empty((0, len(cell))), cell, starts)
+        logp, slopes = self.log_density(trials, parameters)
+        mass = np.exp(logp) * (length * places * weights).ravel()
+        return np.add.reduceat(np.vstack([mass, slopes * mass]), starts[:-1], axis=1).T

@@ -1,0 +1,152 @@
+"""Linear and logistic mixed models."""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from emgdecomp.inference.families.family import Array, Checks, Family, Index, Observed, Trials
+from emgdecomp.inference.formulas.priors import SpreadPriorText
+from emgdecomp.inference.parameters import POSITIVE, Parameter
+
+if TYPE_CHECKING:
+    from emgdecomp.inference.formulas.design import Design
+
+MEAN = "mean"
+
+
+class MixedModel(Family):
+    lkj: float = Field(2.0, ge=1, le=1000)
+    """Shape of the LKJ prior on the correlations between participant effects. At 1 every
+    correlation matrix is as likely as any other; higher values favour weak correlations."""
+
+    def correlation_prior(self) -> float:
+        return self.lkj
+
+
+class Lmm(MixedModel):
+    """A linear mixed model of the logarithm of a time in seconds."""
+
+    title: ClassVar = "linear mixed model"
+    explains: ClassVar = "times"
+    parameters: ClassVar = (
+        # Times from 50 ms to 3 s, and effects up to a factor of e.
+        Parameter(
+            MEAN,
+            "typical time",
+            "Normal(-1, 1)",
+            start=0.4,
+            link="log",
+            unit="s",
+            spread=0.3,
+            effect_spread=0.3,
+            usual_spread=0.08,
+        ),
+        Parameter(
+            "sigma",
+            "sd of the logarithm",
+            "HalfNormal(1)",
+            start=0.3,
+            usual_spread=0.03,
+            limits=POSITIVE,
+            has_formula=False,
+        ),
+    )
+
+    kind: Literal["lmm"] = "lmm"
+    trials: Literal["correct", "all"] = "correct"
+    """Whether errors are fitted too."""
+    sigma: SpreadPriorText = "HalfNormal(1)"
+    """The prior of the residuals' standard deviation."""
+
+    def select(self, trials: pd.DataFrame, outcome: str) -> pd.DataFrame:
+        from emgdecomp.inference.families.mixed.checks import correct_trials
+
+        return correct_trials(trials, self.free_formulas()) if self.trials == "correct" else trials
+
+    def check(self, designs: Mapping[str, "Design"], trials: pd.DataFrame, outcome: str) -> None:
+        from emgdecomp.inference.families.mixed.checks import check_times
+
+        check_times(designs[MEAN], trials, outcome)
+
+    def first_estimates(self, trials: pd.DataFrame, outcome: str) -> pd.DataFrame:
+        logs = np.log(trials[outcome]).groupby(trials.participant, sort=False)
+        sd = (logs.obj - logs.transform("mean")).std() or logs.obj.std()
+        return pd.DataFrame({MEAN: np.exp(logs.mean()), "sigma": sd})
+
+    def log_density(self, trials: Trials, parameters: Array) -> tuple[Array, Array]:
+        mean, sigma = parameters.T[:, trials.cell]
+        standard = np.log(trials.values / mean) / sigma
+        logp = -0.5 * standard**2 - np.log(math.sqrt(2 * math.pi) * sigma * trials.values)
+        return logp, np.array([standard / (sigma * mean), (standard**2 - 1) / sigma])
+
+    def simulate(self, parameters: Array, cell: Index, rng: np.random.Generator) -> Observed:
+        mean, sigma = parameters.T[:, cell]
+        return Observed(rng.lognormal(np.log(mean), sigma))
+
+    def residual_checks(
+        self, designs: Mapping[str, "Design"], trials: pd.DataFrame, values: Array, linear: Array
+    ) -> Checks:
+        from emgdecomp.inference.families.mixed.residuals import of_times
+
+        tables, summary = of_times(designs[MEAN], trials, np.log(values), linear[:, 0])
+        return tables, {"residuals": summary}
+
+
+class Glmm(MixedModel):
+    """A logistic mixed model of accuracy."""
+
+    title: ClassVar = "logistic mixed model"
+    explains: ClassVar = "shares"
+    parameters: ClassVar = (
+        # Accuracies from 5% to 99.9%.
+        Parameter(
+            MEAN,
+            "accuracy",
+            "Normal(1.5, 2.5)",
+            start=0.8,
+            link="logit",
+            effect=2.5,
+            effect_spread=1.0,
+            usual_spread=0.4,
+        ),
+    )
+
+    kind: Literal["glmm"] = "glmm"
+
+    def own_outcome(self) -> str:
+        return "correct"
+
+    def select(self, trials: pd.DataFrame, outcome: str) -> pd.DataFrame:
+        from emgdecomp.inference.families.mixed.checks import check_accuracy
+
+        check_accuracy(trials, self.free_formulas())
+        return trials
+
+    def check(self, designs: Mapping[str, "Design"], trials: pd.DataFrame, outcome: str) -> None:
+        from emgdecomp.inference.families.mixed.checks import check_groups
+
+        check_groups(designs[MEAN], trials, outcome)
+
+    def first_estimates(self, trials: pd.DataFrame, outcome: str) -> pd.DataFrame:
+        hits = trials[outcome].astype(float).groupby(trials.participant, sort=False)
+        return pd.DataFrame({MEAN: (hits.sum() + 4 * hits.obj.mean()) / (hits.size() + 4)})
+
+    def log_density(self, trials: Trials, parameters: Array) -> tuple[Array, Array]:
+        sign = 2 * trials.values - 1
+        chance = 1 - trials.values + sign * parameters[trials.cell, 0]
+        return np.log(chance), (sign / chance)[None]
+
+    def simulate(self, parameters: Array, cell: Index, rng: np.random.Generator) -> Observed:
+        return Observed((rng.random(len(cell)) < parameters[cell, 0]).astype(float))
+
+    def residual_checks(
+        self, designs: Mapping[str, "Design"], trials: pd.DataFrame, values: Array, linear: Array
+    ) -> Checks:
+        from emgdecomp.inference.families.mixed.residuals import of_accuracy
+
+        tables, summary = of_accuracy(designs[MEAN], trials, values, linear[:, 0])
+        return tables, {"residuals": summary}

@@ -1,0 +1,1 @@
+"""Formulas to designs and priors. Nothing here knows a likelihood."""

@@ -1,0 +1,39 @@
+"""The kinds of model that a model file can name."""
+
+from importlib import import_module
+
+from emgdecomp.inference.settings import ModelFile
+
+SHIPPED = {
+    "ddm": ("families.ddm", "Ddm"),
+    "dstarm": ("dstarm.settings", "DstarmModel"),
+    "lmm": ("families.mixed", "Lmm"),
+    "glmm": ("families.mixed", "Glmm"),
+}
+_registered: dict[str, type[ModelFile]] = {}
+
+
+def register_family[F: ModelFile](family: type[F]) -> type[F]:
+    """Make a family of your own known by its `kind`, in this Python process.
+
+    Parameters
+    ----------
+    family
+        A subclass of `Family` or `ChoiceFamily`. It is returned, so this can be a decorator.
+    """
+    kind = family.model_fields["kind"].default
+    if not isinstance(kind, str) or kind in SHIPPED:
+        raise ValueError(f'{family.__name__} needs a kind of its own, as in `kind: str = "mine"`.')
+    _registered[kind] = family
+    return family
+
+
+def known_kinds() -> list[str]:
+    return [*SHIPPED, *_registered]
+
+
+def model_class(kind: str) -> type[ModelFile]:
+    if kind in _registered:
+        return _registered[kind]
+    module, name = SHIPPED[kind]
+    return getattr(import_module(f"emgdecomp.inference.{module}"), name)

@@ -1,1 +1,0 @@
-"""Bayesian linear and logistic mixed models."""

@@ -1,0 +1,1 @@
+"""Fitting a hierarchical regression on the parameters of any family."""

@@ -1,0 +1,80 @@
+"""Fitting a regression on the parameters of a family."""
+
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from emgdecomp.compute import Compute
+from emgdecomp.inference.families.family import Array, Checks, Family
+from emgdecomp.inference.formulas.design import Design
+from emgdecomp.inference.regression.layout import CORRELATION, Layout, lay_out
+from emgdecomp.inference.regression.likelihood import Likelihood
+from emgdecomp.inference.regression.misfit import measure_misfit
+from emgdecomp.inference.regression.predictive import predictive_tables
+from emgdecomp.inference.regression.sampler_choice import choose_sampler
+from emgdecomp.inference.result import Fit
+from emgdecomp.inference.sampling.chains import sample
+
+
+def fit(
+    trials: pd.DataFrame,
+    designs: dict[str, Design],
+    model: Family,
+    outcome: str,
+    seed: int,
+    compute: Compute,
+) -> Fit:
+    layout = lay_out(model, designs)
+    likelihood = Likelihood(model, layout, trials, outcome)
+
+    def population(values: Array) -> dict[str, Array]:
+        reported = layout.as_reported(values[..., : len(layout.names)])
+        return {name: reported[..., i] for i, name in enumerate(layout.names)}
+
+    sampler = choose_sampler(layout, likelihood, trials, outcome)
+    label = f"Sampling {outcome}"
+    samples = sample(sampler, population, model.sampler, seed, compute.threads, label)
+    tables, checks = _checks(layout, likelihood, trials, samples.values, seed)
+    info = samples.info | {
+        "links": {name: layout.parameters[name].link for name in designs},
+        "fixed": model.fixed_values(),
+        "priors": _priors(model, layout),
+    }
+    groups = {"posterior": labelled(layout, samples.values), "sample_stats": samples.statistics}
+    return Fit(model, outcome, trials, xr.DataTree.from_dict(groups), info | checks, tables)
+
+
+def labelled(layout: Layout, values: Array) -> xr.Dataset:
+    """From vectors of unknowns shaped (chain, draw, unknown) to named variables."""
+    values = layout.as_reported(values)
+    found = xr.Dataset(coords={"chain": range(values.shape[0]), "draw": range(values.shape[1])})
+    for name, labels in layout.coordinates().items():
+        own = values[..., layout.positions[name]]
+        found[name] = xr.DataArray(own, labels, ("chain", "draw", *labels))
+    return found
+
+
+def _priors(model: Family, layout: Layout) -> dict[str, str]:
+    written = dict(zip(layout.names, map(str, layout.priors), strict=True))
+    for at in layout.positions.get(CORRELATION, []):
+        del written[layout.names[at]]
+        written["correlations"] = f"LKJ({model.correlation_prior():g})"
+    return written
+
+
+def _checks(
+    layout: Layout, likelihood: Likelihood, trials: pd.DataFrame, draws: Array, seed: int
+) -> Checks:
+    linear = likelihood.cells.linear(draws.mean((0, 1)))
+    tables, info = likelihood.model.residual_checks(
+        layout.designs, trials, likelihood.values, linear
+    )
+    if boundaries := likelihood.observed.boundaries:
+        strays: dict[str, Any] = {"contaminant_window": None}
+        if likelihood.has_contaminants:
+            strays = likelihood.contaminants.info()
+        info |= {"boundaries": boundaries.names, "n_inside_windows": len(likelihood.counted)}
+        info |= strays | measure_misfit(layout, likelihood, trials, draws, seed)
+        tables |= predictive_tables(layout, likelihood, trials, draws, seed)
+    return tables, info

@@ -1,0 +1,1 @@
+"""Whitening a hierarchy, Markov chains and convergence. Nothing here names a parameter."""
