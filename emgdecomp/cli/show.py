@@ -92,7 +92,7 @@ def comparison(frame: pd.DataFrame, note: str, folders: Iterable[Path], title: s
 
 def run(done: RunSummary, recovery: pd.DataFrame | None = None) -> None:
     """A set of models shows only its criteria, and a fit that is compared only its comparison."""
-    people = f"{done.participants} participant{'s' * (done.participants > 1)}"
+    people = f"{done.participants} participant{'s' * (done.participants != 1)}"
     line(f"{done.kept:,} of {done.trials:,} trials kept, from {people}.\n")
     in_a_set = {name for name, folder in done.fits.items() if read_record(folder)["variant"]}
     compared = {name for each in done.comparisons.values() for name in each.fits}
@@ -113,6 +113,8 @@ def run(done: RunSummary, recovery: pd.DataFrame | None = None) -> None:
         infos = map(read_record, done.fits.values())
         table(shown, _marked("The simulated truth, and what was found", infos))
     unreliable(done.fits.values())
+    for name, reason in done.incomplete.items():
+        line(f"INCOMPLETE: participant {name}: {reason}.", "red")
     for failure in done.failures:
         say(f"FAILED: {failure.kind} {failure.name}: {failure.reason}")
     if lost := [failure.name for failure in done.failures if failure.kind == "participant"]:

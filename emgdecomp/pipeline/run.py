@@ -186,6 +186,7 @@ class _Steps:
             participants=self.trials["participants"],
             trials=self.trials["trials"],
             kept=self.trials["kept"],
+            incomplete=self.trials["incomplete"],
             fits=fits,
             comparisons={
                 Path(step).stem: Compared(

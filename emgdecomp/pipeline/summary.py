@@ -24,8 +24,11 @@ class RunSummary:
 
     folder: Path
     participants: int
+    """How many have a trial that was kept."""
     trials: int
     kept: int
+    incomplete: dict[str, str]
+    """The participants whose recordings seem to lack trials, with the signs of that."""
     fits: dict[str, Path]
     comparisons: dict[str, Compared]
     report: Path | None

@@ -56,14 +56,15 @@ class EdfRecording(Recording):
         rest = (self._path.stat().st_size - len(header)) % self._record_edges()[-1]
         if declared > self._records:
             missing = declared * self._seconds - held
-            self.notes.append(
+            self.note_loss(
                 f"is cut short: {held:g} s were read, and the last {missing:g} s are missing"
             )
         elif declared != self._records or rest:
-            self.notes.append(
-                f"was not closed properly: the {held:g} s of whole records were read"
-                + (", and a last, partial record is missing" if rest else "")
-            )
+            note = f"was not closed properly: the {held:g} s of whole records were read"
+            if rest:
+                self.note_loss(f"{note}, and a last, partial record is missing")
+            else:
+                self.notes.append(note)
 
     def rate(self, channel: str) -> float:
         return round(self._per_record[self.channels.index(channel)] / self._seconds, 9)

@@ -25,7 +25,7 @@ def open_recording(source: Path | Any) -> Recording:
     raw, omitted = read_with_mne(mne.io.read_raw, source)
     recording = Recording(raw, str(source))
     if omitted:
-        recording.notes.append(f"has lost markers, says MNE: {omitted}")
+        recording.note_loss(f"has lost markers, says MNE: {omitted}")
     return recording
 
 

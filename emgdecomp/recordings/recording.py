@@ -60,7 +60,13 @@ class Recording:
         self.channels = list(raw.ch_names)
         self.notes: list[str] = []
         """What is amiss with the file, short of being unreadable."""
+        self.losses: list[str] = []
+        """Those of the notes that mean that part of the recording is missing."""
         self._steps: dict[str, Steps] = {}
+
+    def note_loss(self, note: str) -> None:
+        self.notes.append(note)
+        self.losses.append(note)
 
     def rate(self, channel: str) -> float:
         return float(self.raw.info["sfreq"])

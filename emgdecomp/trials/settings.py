@@ -46,6 +46,13 @@ class NamedTrials(Settings):
     reason: str = Field("listed in the study file", min_length=1)
     """What `trials.csv` says of them."""
 
+    @field_validator("reason")
+    @classmethod
+    def _not_kept(cls, reason: str) -> str:
+        if reason.strip().lower() in ("", "kept"):
+            raise ValueError("the counts of trials would take this for no reason. Give another.")
+        return reason
+
     @model_validator(mode="after")
     def _not_everything(self) -> Self:
         if not (self.numbers or self.where or self.runs or self.sessions):

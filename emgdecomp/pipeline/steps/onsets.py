@@ -43,6 +43,8 @@ class Onsets:
     """One row per run and hand."""
     rise_evidence: Evidence = field(default_factory=list)
     """What this participant adds to the choice of the study's `rise`."""
+    losses: list[str] = field(default_factory=list)
+    """What the files themselves show to be missing from them."""
 
     @property
     def fingerprint(self) -> str:
@@ -122,7 +124,8 @@ def _by_rule(study: Study, participant: str, sources: Sources, rise: Rise) -> On
     events = electrode_problems(events, ", ".join(names))
     evidence = [burst for onsets in of_runs for burst in onsets.rise_evidence]
     events = events.drop(columns=["time", "end"])
-    return Onsets(events, bursts.astype(_BURST_TYPES), quality, evidence)
+    losses = [f"{Path(each.name).name} {loss}" for each in recordings for loss in each.losses]
+    return Onsets(events, bursts.astype(_BURST_TYPES), quality, evidence, losses)
 
 
 def _check_complete(study: Study, participant: str, sources: Sources) -> None:

@@ -17,10 +17,11 @@ from emgdecomp.progress import notice, progress_bar
 from emgdecomp.tables import write_table
 from emgdecomp.trials.exclusions import count_by_condition
 from emgdecomp.trials.guesses import FAST_GUESS
+from emgdecomp.trials.incomplete import incomplete_participants
 from emgdecomp.trials.named import refuse_unmatched
 
 # The last counts by its content, not its path.
-OTHER_SETTINGS = {"analyses", "seed", "factors", "cluster", "participants"}
+OTHER_SETTINGS = {"analyses", "seed", "factors", "cluster", "title", "participants"}
 
 
 def trial_inputs(
@@ -48,6 +49,7 @@ def write_trial_tables(
 
     def tables_of(stored: StoredOnsets) -> dict[str, pd.DataFrame]:
         name, onsets = stored.participant, stored.load()
+        losses[name] = onsets.losses
         if name not in study.exclusions.participants:
             owner = owners.setdefault(onsets.fingerprint, name)
             if owner != name:
@@ -55,6 +57,7 @@ def write_trial_tables(
         return participant_tables(study, name, onsets, log)
 
     owners: dict[str, str] = {}
+    losses: dict[str, list[str]] = {}
     parts = defaultdict(list)
     failures = {}
     notices = []
@@ -80,6 +83,8 @@ def write_trial_tables(
         notices.append((name, f"{name} is excluded, and has no trials: {failures.pop(name)}"))
     write_table(pd.DataFrame(notices, columns=["participant", "notice"]), folder / "notices.csv")
     facts = {"failures": failures, "notices": [said for _, said in notices]}
+    write_table(incomplete := incomplete_participants(trials, losses), folder / "incomplete.csv")
+    facts["incomplete"] = dict(zip(incomplete["participant"], incomplete["reason"], strict=True))
     write_table(trials, folder / "trials.csv")
     factors = list(trials.loc[:, "trial":"stimulus"].columns[1:-1])
     write_table(count_by_condition(trials, factors), folder / "exclusions_by_condition.csv")
@@ -97,7 +102,7 @@ def _about(trials: pd.DataFrame) -> dict[str, Any]:
         for name, column in trials.items()
     }
     return {
-        "participants": trials["participant"].nunique(),
+        "participants": trials["participant"][kept].nunique(),
         "trials": len(trials),
         "kept": int(kept.sum()),
         "columns": {name: digest(rows.tobytes()) for name, rows in hashes.items()},

@@ -48,6 +48,7 @@ def init(recordings: Iterable[Path | str], out: Path | str = "study.toml") -> Pa
         f"# Drafted from {', '.join(_comment(path.name) for path in spread)}.",
         "# Settle each line marked CHECK, then: emgdecomp run THIS-FILE --until trials",
         f"version = {VERSION}",
+        '# title = "My study"  # heads the report',
         "",
         "[recordings]",
         *location,

@@ -82,6 +82,8 @@ class Study(Settings):
 
     version: int = Field(VERSION, ge=1, le=VERSION)
     """The format of this file."""
+    title: str = ""
+    """The study's name in the report. By default that of the file, or of study.toml's folder."""
     recordings: RecordingSettings = RecordingSettings()
     responses: dict[str, ResponseSettings]
     """The two responses, by name."""
@@ -181,7 +183,8 @@ def load_study(source: StudySource) -> Study:
         return _resolved(source, Path.cwd(), Path.cwd(), "The study")
     path = Path(source).absolute()
     if path.exists() or str(source) != Path(source).stem:
-        return _resolved(read_toml(path), path.parent, path.parent, str(source))
+        name = path.parent.name if path.stem == "study" else path.stem
+        return _resolved({"title": name} | read_toml(path), path.parent, path.parent, str(source))
     studies = {file.stem: file for file in shipped("pipelines").glob("*.toml")}
     if path.name not in studies:
         raise InputError(
@@ -189,7 +192,7 @@ def load_study(source: StudySource) -> Study:
             + suggest(path.name, sorted(studies))
         )
     path = studies[path.name]
-    return _resolved(read_toml(path), Path.cwd(), path.parent, str(path))
+    return _resolved({"title": path.stem} | read_toml(path), Path.cwd(), path.parent, str(path))
 
 
 def _resolved(given: Mapping[str, Any], folder: Path, beside: Path, source: str) -> Study:
