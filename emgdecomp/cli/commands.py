@@ -175,7 +175,7 @@ def fit(
     Args:
         model: A model file, or the name of one that is shipped.
         out: The folder to write the fit to.
-        outcome: The column of times to fit, such as pmt; by default rt.
+        outcome: The column to fit, such as pmt or partial_error; by default rt, or accuracy.
     """
     from emgdecomp.mapping import parse_options
 

@@ -23,6 +23,8 @@ from emgdecomp.inference.verdict import verdict
 from emgdecomp.progress import collecting_notices, notice
 from emgdecomp.tables import find_column
 from emgdecomp.trials import windows
+from emgdecomp.trials.columns import SIZES
+from emgdecomp.trials.outcomes import for_outcome
 from emgdecomp.trials.table import kept_trials, with_previous
 
 MAX_TRIALS = 5_000_000
@@ -48,17 +50,21 @@ def prepare(trials: pd.DataFrame, model: ModelFile, outcome: str = "rt") -> Prep
     trials = trials.drop(columns=windows.COLUMNS, errors="ignore")
     if not model.has_windows():
         return check(trials, model, outcome)
-    trials, info, tables = _with_windows(trials, model.own_outcome() or outcome)
+    trials, info, tables = _with_windows(trials, model.outcome_for(outcome))
     return replace(check(trials, model, outcome), info=info, tables=tables)
 
 
 def check(trials: pd.DataFrame, model: ModelFile, outcome: str = "rt") -> Prepared:
     """As `prepare`, without finding the windows. Raises `InputError` if nothing can be fitted."""
-    outcome = model.own_outcome() or outcome
+    outcome = model.outcome_for(outcome)
+    model = model.suited_to(outcome)
+    if outcome in SIZES and model.explains == "decisions":
+        raise InputError(f"A {model.title} explains times, and '{outcome}' is none. Fit an lmm.")
     times = [] if model.explains == "shares" else [outcome]
     formulas = model.free_formulas()
     named = formula_columns(formulas)
     trials = with_previous(trials, [*named, *model.further_columns()])
+    trials = for_outcome(trials, outcome, is_yes_or_no=not times)
     for name in model.further_columns():
         if name not in trials:
             raise InputError(
@@ -91,7 +97,7 @@ def check(trials: pd.DataFrame, model: ModelFile, outcome: str = "rt") -> Prepar
         )
     # D*M sets its non-decision times beside the measured motor time.
     optional = [name for name in (*IDENTITY, "mt", *windows.COLUMNS) if name in kept]
-    kept = kept[list(dict.fromkeys([*optional, *named, *times]))].reset_index(drop=True)
+    kept = kept[list(dict.fromkeys([*optional, *named, outcome]))].reset_index(drop=True)
     kept = kept.astype({name: bool for name, column in kept.items() if column.dtype == "boolean"})
     checks = import_module(f"{model.backend}.checks")
     return Prepared(model, outcome, *checks.prepare(kept, model, outcome))
@@ -144,12 +150,13 @@ def _with_windows(
     Also what fit.json and windows.csv say of them.
     """
     with collecting_notices():  # `check` gives them.
-        kept = kept_trials(trials, outcome)
+        seen = for_outcome(trials, outcome)
+        kept = kept_trials(seen, outcome)
     if kept.empty:
         return trials, {}, {}
-    if not pd.api.types.is_float_dtype(trials.get(outcome)):
-        trials = trials.assign(**{outcome: kept[outcome]})
-    found, conditions = windows.find_windows(trials, outcome)
+    if not pd.api.types.is_float_dtype(seen.get(outcome)):
+        trials = seen = trials.assign(**{outcome: kept[outcome]})
+    found, conditions = windows.find_windows(seen, outcome)
     if among := round(found[windows.GUESS].sum()):
         notice(f"Fast guesses seem to make up {among:,} of the trials. The fit leaves them aside.")
     described = {"windows_by": ["participant", *conditions], "n_fast_guesses": among}

@@ -93,6 +93,14 @@ class ModelFile(Settings):
         """The column that it explains whatever an analysis's outcomes, so it is fitted once."""
         return None
 
+    def outcome_for(self, asked: str) -> str:
+        """The column that it explains when that one is asked for."""
+        return self.own_outcome() or asked
+
+    def suited_to(self, outcome: str) -> "ModelFile":
+        """With the unit and the default priors of that outcome."""
+        return self
+
     def further_columns(self) -> list[str]:
         """Those that it reads beyond the outcome, the responses and what its formulas name."""
         return []

@@ -15,6 +15,8 @@ from emgdecomp.posterior import criteria
 from emgdecomp.posterior.contrasts import KEYS, effect_draws
 from emgdecomp.posterior.paired import PARTICIPANT, TRIAL, Influence, paired_difference, shared_unit
 from emgdecomp.posterior.summary import sign_probability, summarise
+from emgdecomp.trials.columns import SIZES
+from emgdecomp.trials.outcomes import FIRST_ONSET
 
 INDEPENDENT = "independent posteriors"
 RESAMPLED = "paired resamples"
@@ -71,6 +73,11 @@ def _effects(fits: Mapping[str, Fit]) -> Comparison:
             f"{' and '.join(fits)} name different boundaries, so their v and z mean different "
             "things. Fit them with the same `boundaries`."
         )
+    if len({fit.outcome in SIZES for fit in fits.values()}) > 1:
+        raise InputError(
+            f"Of {' and '.join(fits)}, only some are in microvolts, so their differences would "
+            "mean nothing. Compare sizes with sizes."
+        )
     found = {name: effect_draws(fit) for name, fit in fits.items()}
     indexes = [pd.MultiIndex.from_frame(labels) for labels, _ in found.values()]
     keys = indexes[0]
@@ -87,25 +94,29 @@ def _effects(fits: Mapping[str, Fit]) -> Comparison:
         table = table.join(_summary(draws[name], fit.info["markov_chains"]).add_prefix(f"{name}_"))
 
     first, *others = fits
+    pairs = [(first, name) for name in others]
+    if {"pmt", FIRST_ONSET} <= set(others):  # They differ in nothing but the earlier bursts.
+        pairs.append(("pmt", FIRST_ONSET))
     units = {shared_unit(fits[first], fits[name]) for name in others}
     if all(_resampled_alike(fits[first], fits[name]) for name in others):
         assumption = RESAMPLED
-        differences = [_summary(draws[name] - draws[first], False) for name in others]
+        differences = [_summary(draws[later] - draws[earlier], False) for earlier, later in pairs]
     elif len(units) == 1 and (unit := units.pop()):
         assumption = PAIRED[unit]
-        earliest, *later = (Influence(fit, keys) for fit in fits.values())
-        differences = [paired_difference(earliest, each, unit) for each in later]
+        pulls = {name: Influence(fit, keys) for name, fit in fits.items()}
+        differences = [paired_difference(pulls[one], pulls[other], unit) for one, other in pairs]
     else:
         assumption = INDEPENDENT
-        shuffled = {name: _shuffled(draws[name], fit, name == first) for name, fit in fits.items()}
         differences = [
-            _summary(shuffled[name] - shuffled[first], True).assign(
-                mean=table[f"{name}_mean"] - table[f"{first}_mean"]
-            )
-            for name in others
+            _summary(
+                _shuffled(draws[later], fits[later], False)
+                - _shuffled(draws[earlier], fits[earlier], True),
+                True,
+            ).assign(mean=table[f"{later}_mean"] - table[f"{earlier}_mean"])
+            for earlier, later in pairs
         ]
-    for name, difference in zip(others, differences, strict=True):
-        table = table.join(difference.add_prefix(f"{name}_minus_{first}_"))
+    for (earlier, later), difference in zip(pairs, differences, strict=True):
+        table = table.join(difference.add_prefix(f"{later}_minus_{earlier}_"))
     table = table.assign(**{f"{name}_interval": fit.info["interval"] for name, fit in fits.items()})
     table = table.assign(
         difference_assumes=assumption,

@@ -68,7 +68,7 @@ def read_fit(folder: Path) -> Fit:
     stored = [name for name in data.children if name.startswith(TABLE_PREFIX)]
     extra = {name.removeprefix(TABLE_PREFIX): _decode(data[name].to_dataset()) for name in stored}
     trials = _decode(data[TRIALS].to_dataset())
-    model = parse_model(info["model"], path)
+    model = parse_model(info["model"], path).suited_to(info["outcome"])
     return Fit(model, info["outcome"], trials, data.drop_nodes([TRIALS, *stored]), info, extra)
 
 

@@ -21,7 +21,11 @@ ALIASES = {
     "pmt": ["pmt", "premotor_time"],
     "mt": ["mt", "motor_time"],
 }
-MEASURED = ["doubt", "n_bursts", "automatic_pmt", "first_onset", "correction_time"]
+SIZES = ("burst_size", "partial_size")
+"""In RMS microvolts."""
+FLAGS = ("first_correct", "partial_error", "error_caught")
+"""What the bursts say of a trial, as true or false. They are read as text, like a factor."""
+MEASURED = ["doubt", "n_bursts", "automatic_pmt", "first_onset", "correction_time", *SIZES]
 ONLY_PARTICIPANT = "1"
 
 # These decide what is asked, and in which order. They never decide how a column is read.
@@ -76,7 +80,7 @@ def with_participant(table: pd.DataFrame, reading: Reading, predictors: set[str]
     if "participant" in table:
         return table
     if "participant" not in reading.mapping.columns:
-        others = [str(name) for name in table if name not in (*ALIASES, *MEASURED)]
+        others = [str(name) for name in table if name not in (*ALIASES, *MEASURED, *FLAGS)]
         others = [name for name in others if not _DESIGN.search(words(name))]
         several = [name for name in others if 1 < table[name].nunique() < len(table)]
         could_be = [name for name in several if _PERSON.search(words(name))] or [

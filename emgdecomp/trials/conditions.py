@@ -4,12 +4,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from emgdecomp.trials.columns import FLAGS, SIZES
+
 type Index = NDArray[np.intp]
 
 # What is recorded of a trial, as against what the experimenter set before it.
 RECORDED = frozenset(
     {"participant", "trial", "response", "correct", "excluded", "rt", "pmt", "mt", "n_bursts"}
     | {"doubt", "burst_pattern", "first_onset", "correction_time", "automatic_pmt"}
+    | {*FLAGS, *SIZES}
     | {"reviewed", "changed", "reviewer", "rejected", "problem", "onset_problem", "sample", "code"}
 )
 FEWEST_TRIALS = 8

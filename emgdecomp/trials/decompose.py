@@ -41,6 +41,33 @@ def split_times(trials: pd.DataFrame, bursts: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def burst_outcomes(trials: pd.DataFrame, bursts: pd.DataFrame) -> pd.DataFrame:
+    """first_correct, partial_error, error_caught, burst_size and partial_size, after `split_times`.
+
+    They are missing where the response has no onset, since a burst was then overlooked.
+    """
+    is_known = trials["pmt"].notna() & trials["correct"].notna()
+    first_correct = trials["burst_pattern"].str.startswith("C").astype("boolean").where(is_known)
+    joined = bursts.merge(trials[["trial", "response", "pmt"]]).sort_values("onset", kind="stable")
+    joined = joined[(joined["onset"] > 0) & (joined["onset"] <= joined["pmt"])]
+    responding = joined["hand"] == joined["response"]
+    is_partial = trials["correction_time"].notna()
+
+    def last_size(own: pd.DataFrame) -> pd.Series:
+        sizes = own.drop_duplicates("trial", keep="last").set_index("trial")["size"]
+        return trials["trial"].map(sizes).astype(float)
+
+    return pd.DataFrame(
+        {
+            "first_correct": first_correct,
+            "partial_error": is_partial.astype("boolean").where(is_known),
+            "error_caught": trials["correct"].astype("boolean").mask(first_correct.fillna(True)),
+            "burst_size": last_size(joined[responding]),
+            "partial_size": last_size(joined[~responding]).where(is_partial),
+        }
+    )
+
+
 def burst_roles(trials: pd.DataFrame, bursts: pd.DataFrame) -> pd.DataFrame:
     """Every burst, with the part that it plays in its trial."""
     joined = bursts.merge(trials[["trial", "stimulus", "response", "rt", "pmt", "reviewed"]])

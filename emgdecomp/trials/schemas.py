@@ -24,6 +24,8 @@ _MEANINGS = {
     "automatic_pmt": "Premotor time before any correction.",
     "first_onset": "Seconds to the first burst on either hand.",
     "correction_time": "Seconds from a partial error's onset to that of the correct response.",
+    "burst_size": "RMS microvolts of the burst that made the response.",
+    "partial_size": "RMS microvolts of the partial error.",
 }
 _TYPES = {"correct": "boolean", "trial": int} | dict.fromkeys([*TIMES, *MEASURED], float)
 _CHECKS = {

@@ -22,7 +22,14 @@ from emgdecomp.tables import (
     unreadable_numbers,
 )
 from emgdecomp.trials.choices import NO_RESPONSE, read_choices
-from emgdecomp.trials.columns import ALIASES, MEASURED, recognise, spellings, with_participant
+from emgdecomp.trials.columns import (
+    ALIASES,
+    MEASURED,
+    SIZES,
+    recognise,
+    spellings,
+    with_participant,
+)
 from emgdecomp.trials.columns import PARTICIPANT as PARTICIPANT
 from emgdecomp.trials.levels import as_text, one_spelling, refuse_unclear_levels
 from emgdecomp.trials.order import row_before
@@ -125,7 +132,7 @@ def kept_trials(trials: pd.DataFrame, outcome: str | None = None) -> pd.DataFram
     if column is None:
         raise InputError(f"{_FRAME} has no column '{outcome}'. {suggest(outcome, kept.columns)}")
     times = kept[column]
-    if column not in TIMES or not pd.api.types.is_float_dtype(times):
+    if column not in (*TIMES, *SIZES) or not pd.api.types.is_float_dtype(times):
         times = seconds(read_times(as_text(times), reading), kept, reading)
     _report(_exclude(kept, ~(times > 0), f"{outcome} is missing or not positive"), "The table")
     return kept.assign(**{outcome: times})[times > 0]

@@ -52,7 +52,8 @@ def seconds(times: pd.Series, table: pd.DataFrame, reading: Reading) -> pd.Serie
         return times
     own = reading.shown(times).name
     unit = UNITS.get(name_key(own).partition("_")[2].rpartition("_")[2])
-    shortest = _SHORTEST_MOTOR_MEDIAN_MS if times.name == "mt" else _SHORTEST_MEDIAN_MS
+    is_brief = times.name in ("mt", "correction_time")
+    shortest = _SHORTEST_MOTOR_MEDIAN_MS if is_brief else _SHORTEST_MEDIAN_MS
     if unit != "ms" and typical < _LONGEST_MEDIAN_S:
         if (huge := (times >= shortest) & (times > 200 * typical) & kept).any():
             raise reading.ask(

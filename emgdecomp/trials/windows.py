@@ -73,12 +73,15 @@ def find_windows(table: pd.DataFrame, outcome: str) -> tuple[pd.DataFrame, list[
         is_known &= known < -negated
         start, marks_start = np.where(is_known, known, -negated), marks_start & ~is_known
         end, marks_end = _end(times, late, pool)
-        if outcome == "pmt" and "rt" in trials:
+        if outcome in ("pmt", "first_onset") and "rt" in trials:
             # A cut on RT is one on PMT at a point that varies with MT. Its mean serves as well.
             rt = trials["rt"].to_numpy(float)
             slowest_rt, marks_rt = _end(rt, late, pool & np.isfinite(rt))
             reach = pd.Series(np.fmin(end, slowest_rt - (rt - times)))
-            end, marks_end = reach.groupby(late).transform("mean").to_numpy(), marks_end | marks_rt
+            mean = reach.groupby(late).transform("mean")
+            if outcome == "first_onset":  # A wrong burst is also followed by its correction.
+                mean = reach.where(response).groupby(late).transform("mean").fillna(mean)
+            end, marks_end = mean.to_numpy(), marks_end | marks_rt
         is_open = end > start
         inside &= ~marks_start & ~marks_end & (is_open | ~response)
         limits += [np.where(is_open, start, 0.0), np.where(is_open, end, 0.0)]

@@ -76,7 +76,7 @@ def test_the_density_is_that_of_correlated_normal_effects_and_the_trials(kind, f
 @pytest.mark.parametrize("formula", FORMULAS[1:])
 def test_the_samplers_coordinates_keep_the_posterior_and_its_gradient(kind, formula):
     layout, likelihood, trials = problem(kind, formula, 1)
-    outcome = likelihood.model.own_outcome() or "rt"
+    outcome = likelihood.model.outcome_for("rt")
     assert_keeps_posterior(choose_sampler(layout, likelihood, trials, outcome), layout, likelihood)
 
 

@@ -14,9 +14,11 @@ from scipy.special import gammaln
 from emgdecomp.errors import InputError
 from emgdecomp.inference.formulas.design import Design
 from emgdecomp.inference.formulas.predictors import MAX_NUMERIC_LEVELS, MEASURED_TIMES
+from emgdecomp.trials.columns import FLAGS
 
-CHOICES = ("response", "correct")
-"""Columns that say which boundary a trial reached."""
+CHOICES = ("response", "correct", *FLAGS)
+"""Columns that say which boundary a trial reached, at first or in the end."""
+DECISION_TIMES = ("rt", "pmt", "first_onset")
 CHANCE = 1e-4
 """A column is refused only if an unrelated one would match the responses less often than this."""
 SAME_ORDER = 0.9995
@@ -46,7 +48,7 @@ def refuse_circular(
                     "Remove it; `stimulus` and `previous_response` are known beforehand, and t "
                     "may differ by `response`.",
                 )
-            if name in ("rt", "pmt") or (name != "mt" and _gives_time_away(trials, name, outcome)):
+            if name in DECISION_TIMES or (name != "mt" and _gives_time_away(trials, name, outcome)):
                 raise _refusal(
                     design,
                     name,
@@ -58,8 +60,8 @@ def refuse_circular(
 def refuse_copies(design: Design, trials: pd.DataFrame, outcome: str) -> None:
     """For a mixed model, which may condition on anything but its own outcome."""
     for name in set(design.formula.columns) - {"participant", *MEASURED_TIMES}:
-        if outcome == "correct":
-            is_copy = _separates(trials[name], trials.correct, _strata(trials, ["participant"]))
+        if trials[outcome].dtype == bool:
+            is_copy = _separates(trials[name], trials[outcome], _strata(trials, ["participant"]))
         else:
             is_copy = _has_same_order(trials[name], trials[outcome], trials.participant)
         if is_copy:

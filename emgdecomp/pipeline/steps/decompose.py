@@ -20,7 +20,7 @@ from emgdecomp.pipeline.study.settings import (
 from emgdecomp.pipeline.study.sources import participant_rows, with_companions
 from emgdecomp.progress import notice
 from emgdecomp.recordings.patterns import Part
-from emgdecomp.trials.decompose import burst_roles, split_times
+from emgdecomp.trials.decompose import burst_outcomes, burst_roles, split_times
 from emgdecomp.trials.exclusions import count_reasons, exclude
 from emgdecomp.trials.guesses import Guesses
 from emgdecomp.trials.measures import conditional_accuracy, emg_measures, split_quality
@@ -120,6 +120,7 @@ def _trials(
         correct=correct.mask((trials["response"] == "") | (trials["stimulus"] == "")),
         onset_problem=trials["onset_problem"].mask(trials["reviewed"], rejected),
     )
+    trials = trials.join(burst_outcomes(trials, reviewed.bursts))
     trials["excluded"], guesses = exclude(trials, participant, study.exclusions)
     factors = [name for name in trials if name not in {*RESERVED, "stimulus"}]
     return trials[[*LEADING_COLUMNS, *factors, *TRAILING_COLUMNS]], guesses

@@ -50,7 +50,7 @@ def fit(
     out
         A folder to write the fit's tables and posterior to.
     outcome
-        The column of times to fit; by default ``"rt"``. A model that fits no time refuses one.
+        The column to fit; by default ``"rt"``, or ``"correct"`` for a model of yes or no.
     seed
         The same seed gives the same numbers.
     jobs
@@ -66,10 +66,11 @@ def fit(
     paths = [str(given) for given in (model, table) if isinstance(given, Path | str)]
     source = " on ".join(paths) or "The model"
     model = as_model(model)
-    if model.own_outcome() and outcome not in (None, model.own_outcome()):
+    if outcome is not None and model.outcome_for(outcome) != outcome:
+        instead = ", or name a yes-or-no column" * (model.explains == "shares")
         raise InputError(
             f"{source}: a model of the kind '{model.kind}' fits no single column of times, so the "
-            f"outcome '{outcome}' would be ignored. Leave it out."
+            f"outcome '{outcome}' would be ignored. Leave it out{instead}."
         )
     outcome = "rt" if outcome is None else outcome
     mapping = model.table.updated(columns=columns, levels=levels, missing=missing)

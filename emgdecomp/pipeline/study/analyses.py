@@ -10,7 +10,9 @@ from emgdecomp.inference.settings import ModelFile
 from emgdecomp.pipeline.cache.digests import Inputs, code_digest, digest
 from emgdecomp.pipeline.study.settings import Study
 from emgdecomp.tables import name_key
+from emgdecomp.trials.columns import SIZES
 from emgdecomp.trials.conditions import RECORDED
+from emgdecomp.trials.outcomes import FIRST_ONSET, OF_SEVERAL_BURSTS
 
 ALWAYS_READ = (
     "participant",
@@ -42,6 +44,8 @@ class PlannedFit:
     def columns(self, available: list[str]) -> list[str]:
         """All that the fit gets to see, so that a change to any other cannot make it stale."""
         read = {*ALWAYS_READ, self.outcome, *(["mt"] if self.model.kind == "dstarm" else [])}
+        if self.outcome == FIRST_ONSET:
+            read.add("first_correct")
         if getattr(self.model, "truncation", False):  # Windows depend on the table, not the model.
             read |= {"rt", "sample", *(name.lower() for name in available if name not in RECORDED)}
         return [name for name in available if name.lower() in read or self._names(name)]
@@ -49,7 +53,8 @@ class PlannedFit:
     def inputs(self, trials: dict[str, Any], seed: int) -> Inputs:
         """`trials` holds the facts that `write_trial_tables` returned."""
         # An excluded trial still is the one that came before the next.
-        digests = trials["columns" if self._names("previous") else "kept_columns"]
+        reads_excluded = self._names("previous") or self.outcome in OF_SEVERAL_BURSTS
+        digests = trials["columns" if reads_excluded else "kept_columns"]
         if getattr(self.model, "truncation", False):  # Its time shows where a window can begin.
             times = {"rt", "pmt"} & {"rt", self.outcome}
             digests = digests | {name: trials["columns"][name] for name in times}
@@ -84,7 +89,7 @@ def plan_fits(study: Study) -> list[PlannedFit]:
     planned = []
     for name, analysis in study.analyses.items():
         for variant, model in load_models(analysis.model, study.folder).items():
-            outcomes = [own] if (own := model.own_outcome()) else analysis.outcomes
+            outcomes = dict.fromkeys(map(model.outcome_for, analysis.outcomes))
             source = f"analyses.{name}, model {analysis.model} {variant}".strip()
             planned += [PlannedFit(name, variant, outcome, model, source) for outcome in outcomes]
     for name, count in Counter(fit.name.casefold() for fit in planned).items():
@@ -100,7 +105,8 @@ def plan_comparisons(fits: list[PlannedFit]) -> dict[str, dict[str, str]]:
     """For each table under `fits/`, the fits in it under their labels."""
     tables: dict[str, dict[str, str]] = defaultdict(dict)
     for fit in fits:
-        tables[_joined(fit.analysis, fit.variant, "comparison")][fit.outcome] = fit.name
+        sizes = "sizes" * (fit.outcome in SIZES)  # Microvolts are never set against seconds.
+        tables[_joined(fit.analysis, fit.variant, sizes, "comparison")][fit.outcome] = fit.name
         if fit.variant:
             kind = "criteria" if fit.model.kind == "ddm" else "comparison"
             tables[_joined(fit.analysis, fit.outcome, kind)][fit.variant] = fit.name

@@ -21,6 +21,7 @@ from emgdecomp.recordings.settings import (
 )
 from emgdecomp.settings import Levels, Settings, read_toml, validate
 from emgdecomp.tables import find_column, refuse_rows
+from emgdecomp.trials.columns import FLAGS, SIZES
 from emgdecomp.trials.levels import one_spelling
 from emgdecomp.trials.settings import ExclusionSettings
 
@@ -28,7 +29,7 @@ VERSION = 1
 LEADING_COLUMNS = ["participant", "trial"]
 TRAILING_COLUMNS = [
     *["stimulus", "response", "correct", "rt", "pmt", "mt", "n_bursts", "excluded", "doubt"],
-    *["burst_pattern", "first_onset", "correction_time"],
+    *["burst_pattern", "first_onset", "correction_time", *FLAGS, *SIZES],
     *["automatic_pmt", "reviewed", "changed", "reviewer", "run", "sample", "code"],
 ]
 RESERVED = {

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
@@ -11,6 +12,8 @@ from pydantic import Field
 from emgdecomp.inference.families.family import Array, Checks, Family, Index, Observed, Trials
 from emgdecomp.inference.formulas.priors import SpreadPriorText
 from emgdecomp.inference.parameters import POSITIVE, Parameter
+from emgdecomp.trials.columns import SIZES
+from emgdecomp.trials.outcomes import QUANTITIES
 
 if TYPE_CHECKING:
     from emgdecomp.inference.formulas.design import Design
@@ -62,6 +65,10 @@ class Lmm(MixedModel):
     sigma: SpreadPriorText = "HalfNormal(1)"
     """The prior of the residuals' standard deviation."""
 
+    def suited_to(self, outcome: str) -> "Lmm":
+        suited = LmmOfSizes if outcome in SIZES else Lmm
+        return suited.model_construct(self.model_fields_set, **dict(self))
+
     def select(self, trials: pd.DataFrame, outcome: str) -> pd.DataFrame:
         from emgdecomp.inference.families.mixed.checks import correct_trials
 
@@ -96,8 +103,26 @@ class Lmm(MixedModel):
         return tables, {"residuals": summary}
 
 
+class LmmOfSizes(Lmm):
+    """The same model of the logarithm of a burst's microvolts."""
+
+    # From 5 µV to 2 mV. Electrodes and skin make people differ far more than their times do.
+    parameters: ClassVar = (
+        replace(
+            Lmm.parameters[0],
+            meaning="typical size",
+            prior="Normal(4.6, 1.5)",
+            start=100,
+            unit="µV",
+            spread=1.0,
+            usual_spread=0.3,
+        ),
+        *Lmm.parameters[1:],
+    )
+
+
 class Glmm(MixedModel):
-    """A logistic mixed model of accuracy."""
+    """A logistic mixed model of accuracy, or of another yes-or-no column."""
 
     title: ClassVar = "logistic mixed model"
     explains: ClassVar = "shares"
@@ -117,13 +142,17 @@ class Glmm(MixedModel):
 
     kind: Literal["glmm"] = "glmm"
 
-    def own_outcome(self) -> str:
-        return "correct"
+    def outcome_for(self, asked: str) -> str:
+        return "correct" if asked in QUANTITIES else asked
+
+    def suited_to(self, outcome: str) -> "Glmm":
+        suited = Glmm if outcome == "correct" else GlmmOfEvents
+        return suited.model_construct(self.model_fields_set, **dict(self))
 
     def select(self, trials: pd.DataFrame, outcome: str) -> pd.DataFrame:
-        from emgdecomp.inference.families.mixed.checks import check_accuracy
+        from emgdecomp.inference.families.mixed.checks import check_shares
 
-        check_accuracy(trials, self.free_formulas())
+        check_shares(trials, self.free_formulas(), outcome)
         return trials
 
     def check(self, designs: Mapping[str, "Design"], trials: pd.DataFrame, outcome: str) -> None:
@@ -150,3 +179,11 @@ class Glmm(MixedModel):
 
         tables, summary = of_accuracy(designs[MEAN], trials, values, linear[:, 0])
         return tables, {"residuals": summary}
+
+
+class GlmmOfEvents(Glmm):
+    """The same model of something that may as well be rare as common, such as a partial error."""
+
+    parameters: ClassVar = (
+        replace(Glmm.parameters[0], meaning="share of trials", prior="Normal(0, 2.5)", start=0.5),
+    )

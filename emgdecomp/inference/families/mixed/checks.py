@@ -23,13 +23,18 @@ def correct_trials(trials: pd.DataFrame, formulas: Mapping[str, str]) -> pd.Data
     return trials[trials.correct].reset_index(drop=True)
 
 
-def check_accuracy(trials: pd.DataFrame, formulas: Mapping[str, str]) -> None:
-    if "correct" in formula_columns(formulas):
-        raise InputError("The formula names 'correct', which is what a glmm explains. Remove it.")
-    if trials.correct.nunique() == 1:
+def check_shares(trials: pd.DataFrame, formulas: Mapping[str, str], outcome: str) -> None:
+    if outcome in formula_columns(formulas):
         raise InputError(
-            f"Every kept trial is {'correct' if trials.correct.iloc[0] else 'an error'}, so "
-            "accuracy cannot be modelled. Check the table, or leave out the glmm."
+            f"The formula names '{outcome}', which is what a glmm explains. Remove it."
+        )
+    if trials[outcome].nunique() == 1:
+        is_true = trials[outcome].iloc[0]
+        alike = f"has {outcome} {'true' if is_true else 'false'}, so that"
+        if outcome == "correct":
+            alike = f"is {'correct' if is_true else 'an error'}, so accuracy"
+        raise InputError(
+            f"Every kept trial {alike} cannot be modelled. Check the table, or leave out the glmm."
         )
 
 
