@@ -15,8 +15,8 @@ from dstarm_data import CONTRASTS, SATS, STUDY_MODEL, draw_participant, study_tr
 import emgdecomp
 from emgdecomp.inference.dstarm import population
 from emgdecomp.inference.dstarm.layout import lay_out
+from emgdecomp.inference.dstarm.motor_time import motor_time_check
 from emgdecomp.posterior import tables
-from emgdecomp.posterior.motor_time import motor_time_check
 
 SHAPES = ("uniform", "skewed")
 LEVELS = {"v": CONTRASTS, "a": SATS, "t": SATS}

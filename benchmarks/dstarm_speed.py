@@ -9,8 +9,8 @@ import numpy as np
 from dstarm_data import PAPER_MODEL, paper_trials
 
 import emgdecomp
+from emgdecomp.inference.dstarm.motor_time import motor_time_check
 from emgdecomp.posterior import tables
-from emgdecomp.posterior.motor_time import motor_time_check
 from emgdecomp.tables import write_table
 
 SHARED = Path(__file__).parents[2] / "shared"

@@ -11,7 +11,7 @@ from rich.table import Table
 
 from emgdecomp.pipeline.summary import RunSummary
 from emgdecomp.posterior.labels import is_overall, is_slope
-from emgdecomp.posterior.record import mark, read_record, reasons
+from emgdecomp.posterior.record import mark, model_of, read_record, reasons
 from emgdecomp.progress import printable, say
 from emgdecomp.tables import read_written
 
@@ -48,21 +48,21 @@ def table(frame: pd.DataFrame, title: str = "") -> None:
 
 def fit(folder: Path) -> None:
     info, cells = read_record(folder), read_written(folder / "cells.csv")
-    times = _is_time(cells, info["kind"])
+    times = _is_time(cells, [info])
     shown = _parameters(cells, times)
     shown["condition"] = [
         ", ".join(f"{name}={level}" for name, level in row.items() if level)
         for _, row in cells.drop(columns=NOT_FACTORS, errors="ignore").iterrows()
     ]
     shown["estimate"] = _estimates(cells, times)
-    if info["markov_chains"]:
+    if model_of(info).is_posterior:
         shown["ESS"] = _numbers(cells["ess_bulk"]).round().astype("Int64")
         shown["R-hat"] = _numbers(cells["r_hat"])
     title = f"{folder.absolute().name}: {info['outcome']} of {info['n_trials']:,} trials"
     table(shown, _marked(title, [info]))
     effects = read_written(folder / "effects.csv")
     if len(slopes := effects[is_slope(effects) & is_overall(effects)]):
-        times = _is_time(slopes, info["kind"])
+        times = _is_time(slopes, [info])
         shown = _effects(slopes, times).assign(estimate=_estimates(slopes, times))
         table(shown, _marked("Slopes, at the covariates' means", [info]))
     line(f"{_conventions([info])}\n")
@@ -81,7 +81,7 @@ def comparison(frame: pd.DataFrame, note: str, folders: Iterable[Path], title: s
             shown[""] = [mark([row]) for row in rows]
     else:
         overall = frame[is_overall(frame)]
-        times = _is_time(overall, infos[0]["kind"])
+        times = _is_time(overall, infos)
         shown = _effects(overall, times)
         for label in (name.removesuffix("_p_sign") for name in frame.filter(regex="_p_sign$")):
             shown[label.replace("_minus_", " - ")] = _estimates(overall, times, f"{label}_")
@@ -105,12 +105,12 @@ def run(done: RunSummary, recovery: pd.DataFrame | None = None) -> None:
                 read_written(each.path), each.note, map(done.fits.__getitem__, each.fits), name
             )
     if recovery is not None and len(recovery):
-        times = _is_time(recovery, "ddm")
+        infos = [read_record(folder) for folder in done.fits.values()]
+        times = _is_time(recovery, infos)
         shown = recovery[["outcome"]].join(_parameters(recovery, times))
         shown["condition"] = recovery["condition"]
         shown["truth"] = _formatted(recovery["truth"], times)
         shown["estimate"] = _estimates(recovery, times)
-        infos = map(read_record, done.fits.values())
         table(shown, _marked("The simulated truth, and what was found", infos))
     unreliable(done.fits.values())
     for name, reason in done.incomplete.items():
@@ -157,8 +157,11 @@ def _conventions(infos: list[dict[str, Any]]) -> str:
     return " ".join(said)
 
 
-def _is_time(frame: pd.DataFrame, kind: str) -> pd.Series:
-    return frame["parameter"].isin(["mean"] if kind == "lmm" else ["t", "st"])
+def _is_time(frame: pd.DataFrame, infos: list[dict[str, Any]]) -> pd.Series:
+    """Whether each row's parameter is a time in all the fits that have it."""
+    declared = [each for info in infos for each in model_of(info).declared().values()]
+    others = {each.name for each in declared if each.unit != "s"}
+    return frame["parameter"].isin({each.name for each in declared} - others)
 
 
 def _parameters(frame: pd.DataFrame, times: pd.Series) -> pd.DataFrame:

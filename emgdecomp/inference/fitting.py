@@ -95,8 +95,12 @@ def check(trials: pd.DataFrame, model: ModelFile, outcome: str = "rt") -> Prepar
             f"{len(kept):,} trials are left to fit; a fit takes from 1 to {MAX_TRIALS:,}. "
             "Check the table's `excluded` column."
         )
-    # D*M sets its non-decision times beside the measured motor time.
-    optional = [name for name in (*IDENTITY, "mt", *windows.COLUMNS) if name in kept]
+    # Motor time shows whether a predictor is the outcome in disguise.
+    optional = [
+        name
+        for name in (*IDENTITY, "mt", *model.optional_columns, *windows.COLUMNS)
+        if name in kept
+    ]
     kept = kept[list(dict.fromkeys([*optional, *named, outcome]))].reset_index(drop=True)
     kept = kept.astype({name: bool for name, column in kept.items() if column.dtype == "boolean"})
     checks = import_module(f"{model.backend}.checks")

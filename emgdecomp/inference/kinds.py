@@ -10,6 +10,8 @@ SHIPPED = {
     "lmm": ("families.mixed", "Lmm"),
     "glmm": ("families.mixed", "Glmm"),
 }
+SIMULATED = "ddm"
+"""The kind from which studies are simulated."""
 _registered: dict[str, type[ModelFile]] = {}
 
 

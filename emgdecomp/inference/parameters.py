@@ -34,7 +34,7 @@ class Parameter:
     name
         Its key under ``[formulas]``.
     meaning
-        A few words for tables and the report, such as "drift rate".
+        A few words for tables and the report, such as "non-decision time".
     prior
         The default prior of the intercept, or of each cell mean.
     start
@@ -42,7 +42,8 @@ class Parameter:
     link
         The scale on which formulas are linear.
     unit
-        "s" for a time in seconds, which figures and printed tables show in milliseconds.
+        "s" for a time in seconds, which figures and printed tables show in milliseconds, or
+        "share" for one that the report shows in percent.
     spread
         The scale of the half-normal prior of the intercept's sd between participants.
     effect
@@ -64,6 +65,9 @@ class Parameter:
     has_formula
         If false, it is one number for all trials, and the model file's key of its name holds its
         prior on the natural scale.
+    is_outcome
+        Whether it is the typical value of the outcome itself, as a mixed model's mean is. The
+        report then calls it by the outcome's name.
     """
 
     name: str
@@ -81,6 +85,12 @@ class Parameter:
     unlinked: Unlinked | None = None
     role: Role | None = None
     has_formula: bool = True
+    is_outcome: bool = False
+
+    @property
+    def is_main(self) -> bool:
+        """Whether the report draws its effects and puts them into words."""
+        return self.has_formula and self.role in (None, "shift")
 
     @property
     def range(self) -> tuple[float, float]:

@@ -1,6 +1,7 @@
 """What the model files of every kind have in common."""
 
-from typing import Annotated, ClassVar, Literal, Self
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, StrictFloat, StrictStr, model_validator
 
@@ -9,6 +10,14 @@ from emgdecomp.inference.parameters import Parameter, Role
 from emgdecomp.mapping import TableMapping
 from emgdecomp.settings import Settings, undotted
 from emgdecomp.tables import name_key
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from emgdecomp.inference.result import Fit
+
+type Record = Mapping[str, Any]
+"""The content of a fit's fit.json."""
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
@@ -43,6 +52,12 @@ class ModelFile(Settings):
     """The package that fits it, as `fitting` describes."""
     is_posterior: ClassVar[bool]
     """Whether its fit is a sample from a posterior, with a likelihood for each trial."""
+    fits_each_participant_alone: ClassVar[bool] = False
+    """Then a run shares out its participants between the workers, rather than whole fits."""
+    optional_columns: ClassVar[tuple[str, ...]] = ()
+    """Those that it uses where the trial table has them."""
+    implied_by_version_1: ClassVar[Mapping[str, Any]] = {}
+    """Settings that a fit stored in the first format does not name, but was made with."""
 
     version: Literal[1] = 1
     """Version of the file format."""
@@ -88,6 +103,33 @@ class ModelFile(Settings):
     @classmethod
     def name_of(cls, role: Role) -> str | None:
         return next((each.name for each in cls.parameters if each.role == role), None)
+
+    @classmethod
+    def outcome_parameter(cls) -> str | None:
+        """The one that is the outcome's own typical value, in a model of no process."""
+        return next((each.name for each in cls.parameters if each.is_outcome), None)
+
+    @classmethod
+    def tables_across(cls, fits: Sequence["Fit"]) -> dict[str, "pd.DataFrame"]:
+        """Further tables for a comparison of these fits of its kind."""
+        return {}
+
+    def methods_opening(self, outcomes: str, record: Record, models: int) -> str:
+        """What was done, for the methods. `models` counts the members of a set of models."""
+        what = (
+            f"{models} Bayesian {self.title}s were"
+            if models > 1
+            else f"A Bayesian {self.title} was"
+        )
+        return f"{what} fitted to {outcomes}{f' ({self.source})' * bool(self.source)}."
+
+    def methods_details(self, records: Sequence[Record]) -> list[str]:
+        """The sentences that follow the formulas, from its fits to each outcome."""
+        return []
+
+    def conventions(self, record: Record) -> str:
+        """What a reader must know about the signs and scales of its parameters."""
+        return ""
 
     def own_outcome(self) -> str | None:
         """The column that it explains whatever an analysis's outcomes, so it is fitted once."""

@@ -21,7 +21,7 @@ MOST_NAMED = 6
 def verdict(fit: Fit) -> dict[str, Any]:
     """`reliable` and `cautions` for fit.json. A fit is reliable when there is no caution."""
     cautions = [*fit.info["problems"], *fit.info.get("cautions", []), *_too_few_trials(fit)]
-    if fit.info["markov_chains"]:
+    if fit.model.is_posterior:
         cautions += [*_unconverged_participants(fit), *_contaminants(fit), *_misfit(fit)]
     return {"reliable": not cautions, "cautions": cautions}
 
@@ -32,10 +32,10 @@ def _too_few_trials(fit: Fit) -> Iterator[str]:
     needed = max(FEWEST_TRIALS, FEWEST_PER_COEFFICIENT * coefficients)
     if n < needed:
         yield f"There are too few trials: {n:,}, where this model needs at least {needed:,}."
-    elif "boundaries" in fit.info and each < FEWEST_EACH:
+    elif fit.model.explains == "decisions" and each < FEWEST_EACH:
         yield (
             f"There are too few trials: half of the participants have {each:.0f} or fewer, where "
-            f"a diffusion model needs at least {FEWEST_EACH} of each."
+            f"a {fit.model.title} needs at least {FEWEST_EACH} of each."
         )
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from emgdecomp.files import read_text, shipped
 from emgdecomp.pipeline.run import RunSummary, run
 from emgdecomp.pipeline.simulate import simulate_study
+from emgdecomp.posterior.record import model_of, read_record
 from emgdecomp.progress import say
 
 PARTICIPANTS = 8
@@ -53,8 +54,10 @@ def demo(folder: Path | str = "emgdecomp-demo", *, jobs: int | None = None) -> D
 
 def _beside_truth(fit: Path, truth: pd.DataFrame, outcome: str) -> pd.DataFrame:
     if outcome == "rt":
-        # Motor time joins the non-decision time. Their sum is not uniform, so has no true `st`.
-        truth = truth.assign(t=truth["t"] + truth["mt"]).drop(columns="st")
+        # Motor time joins the non-decision time. Their sum is not uniform, so has no true width.
+        model = model_of(read_record(fit))
+        truth = truth.drop(columns=model.name_of("shift width"))
+        truth[model.name_of("shift")] += truth["mt"]
     cells = pd.read_csv(fit / "cells.csv")
     cells = cells[cells["parameter"].isin(truth.columns)]
     conditions, values = [], []

@@ -47,7 +47,7 @@ class Comparison:
 
 
 def compare(fits: Mapping[str, Fit], compute: Compute | None = None) -> Comparison:
-    """One model on several outcomes, or several kinds of model: effects. Otherwise criteria."""
+    """Criteria for rival accounts of the same observations, and otherwise effects."""
     if len(fits) < 2:
         raise InputError("A comparison needs at least two different fits. Name another.")
     outcomes = [fit.outcome for fit in fits.values()]
@@ -57,11 +57,19 @@ def compare(fits: Mapping[str, Fit], compute: Compute | None = None) -> Comparis
         (fit.model.formulas, fit.model.coding) == (first.formulas, first.coding)
         for fit in fits.values()
     )
-    if (distinct and one_model) or any(fit.model.kind != "ddm" for fit in fits.values()):
+    observations = {
+        name: (criteria.explained(f), criteria.fingerprint(f)[0]) for name, f in fits.items()
+    }
+    models = [fit.model for fit in fits.values()]
+    # Effects on the measures themselves mean the same in any model of any trials.
+    of_measures = all(model.outcome_parameter() for model in models)
+    if (
+        (distinct and one_model)
+        or not all(model.is_posterior for model in models)
+        or (of_measures and len(set(observations.values())) > 1)
+    ):
         return _effects(dict(zip(outcomes if distinct else fits, fits.values(), strict=True)))
-    criteria.refuse_unlike(
-        {name: (f.outcome, criteria.fingerprint(f)[0]) for name, f in fits.items()}
-    )
+    criteria.refuse_unlike(observations)
     found = (compute or Compute()).map(criteria.criteria, fits.values())
     return Comparison("criteria", criteria.rank(dict(zip(fits, found, strict=True))), criteria.NOTE)
 
@@ -70,8 +78,8 @@ def _effects(fits: Mapping[str, Fit]) -> Comparison:
     """Table 1 of Weindel et al., with each later fit's difference from the first."""
     if len({tuple(fit.info.get("boundaries", {}).values()) for fit in fits.values()} - {()}) > 1:
         raise InputError(
-            f"{' and '.join(fits)} name different boundaries, so their v and z mean different "
-            "things. Fit them with the same `boundaries`."
+            f"{' and '.join(fits)} name different boundaries, so their parameters mean "
+            "different things. Fit them with the same `boundaries`."
         )
     if len({fit.outcome in SIZES for fit in fits.values()}) > 1:
         raise InputError(

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from emgdecomp.errors import InputError
 from emgdecomp.inference.regression.scores import likelihood_of, thinned
 from emgdecomp.inference.result import Fit
+from emgdecomp.phrases import listed
 from emgdecomp.posterior.psis import leave_one_out
 from emgdecomp.progress import progress_bar
 from emgdecomp.trials.windows import LIMITS, is_inside
@@ -30,6 +31,7 @@ class Criteria:
     """Each array has one value a trial, in an order that does not depend on the table's."""
 
     outcome: str
+    explained: str
     trials: str
     """A fingerprint of the participants, times, choices and windows that were fitted."""
     converged: bool
@@ -41,9 +43,15 @@ class Criteria:
     pareto_k: NDArray[np.float64]
 
 
+def explained(fit: Fit) -> str:
+    """What its likelihood is a density of. Only likelihoods of the same things can be ranked."""
+    choices = ["the choices"] * (fit.model.explains == "decisions")
+    return listed(dict.fromkeys([fit.outcome, *fit.model.further_columns(), *choices]))
+
+
 def fingerprint(fit: Fit) -> tuple[str, NDArray[np.intp]]:
     """Of the fitted trials, and the order in which it takes them."""
-    columns = ["participant", fit.outcome, "correct", *LIMITS]
+    columns = [*dict.fromkeys(["participant", fit.outcome, "correct", *LIMITS])]
     observed = fit.trials.filter(columns)[is_inside(fit.trials)].round(7)
     hashes = pd.util.hash_pandas_object(observed, index=False).to_numpy()
     order = np.argsort(hashes, kind="stable")
@@ -70,11 +78,13 @@ def criteria(fit: Fit) -> Criteria:
     trials, order = fingerprint(fit)
     mean_deviance, *loo = found[:, order]
     verdict = fit.converged, fit.reliable
-    return Criteria(fit.outcome, trials, *verdict, mean_deviance, at_mean[order], *loo)
+    return Criteria(
+        fit.outcome, explained(fit), trials, *verdict, mean_deviance, at_mean[order], *loo
+    )
 
 
 def refuse_unlike(described: Mapping[str, tuple[str, str]]) -> None:
-    """Takes each fit's outcome and fingerprint."""
+    """Takes what each fit explains, and its fingerprint."""
     (first, (outcome, trials)), *others = described.items()
     for name, (other_outcome, other_trials) in others:
         if other_outcome != outcome:
@@ -92,7 +102,7 @@ def refuse_unlike(described: Mapping[str, tuple[str, str]]) -> None:
 
 def rank(models: Mapping[str, Criteria]) -> pd.DataFrame:
     """One row a model, from the best by PSIS-LOO to the worst."""
-    refuse_unlike({name: (c.outcome, c.trials) for name, c in models.items()})
+    refuse_unlike({name: (c.explained, c.trials) for name, c in models.items()})
     found = list(models.values())
     table = pd.DataFrame({"model": list(models), "outcome": found[0].outcome})
     pointwise = {

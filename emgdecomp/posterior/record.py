@@ -5,12 +5,24 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from emgdecomp.inference.kinds import known_kinds, model_class
+from emgdecomp.inference.model_files import parse_model
+from emgdecomp.inference.settings import ModelFile, Record
+
 NOT_CONVERGED = "NOT CONVERGED"
 UNRELIABLE = "UNRELIABLE"
 
 
 def read_record(folder: Path) -> dict[str, Any]:
     return with_verdict(json.loads((folder / "fit.json").read_bytes()))
+
+
+def model_of(info: Record, source: object = "A stored fit") -> ModelFile:
+    """The model that was fitted, with its declaration."""
+    given = info["model"]
+    if info.get("version") == 1 and given["kind"] in known_kinds():
+        given = {**given, **model_class(given["kind"]).implied_by_version_1}
+    return parse_model(given, source).suited_to(info["outcome"])
 
 
 def with_verdict(info: dict[str, Any]) -> dict[str, Any]:

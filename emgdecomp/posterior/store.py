@@ -11,10 +11,9 @@ from xarray.backends import H5NetCDFStore
 
 from emgdecomp.errors import InputError
 from emgdecomp.files import replacing
-from emgdecomp.inference.model_files import parse_model
 from emgdecomp.inference.result import Fit
 from emgdecomp.posterior import tables
-from emgdecomp.posterior.record import with_verdict
+from emgdecomp.posterior.record import model_of, with_verdict
 from emgdecomp.tables import write_table
 
 VERSION = 2
@@ -59,16 +58,14 @@ def read_fit(folder: Path) -> Fit:
             f"{folder} holds no fit: its posterior.nc is missing or not ours. "
             "Give a folder written by `emgdecomp fit`, or one under results/fits."
         ) from None
-    if (version := info.pop("version")) > VERSION:
+    if info["version"] > VERSION:
         raise InputError(f"{path} was written by a newer emgdecomp. Upgrade to read it.")
-    if version == 1:
-        info = with_verdict(info)
-        if info["model"]["kind"] == "ddm":  # It had only the plain likelihood.
-            info["model"]["truncation"] = False
+    model, info = model_of(info, path), with_verdict(info)
+    if info.pop("version") == 1:
+        info["model"] |= model.implied_by_version_1
     stored = [name for name in data.children if name.startswith(TABLE_PREFIX)]
     extra = {name.removeprefix(TABLE_PREFIX): _decode(data[name].to_dataset()) for name in stored}
     trials = _decode(data[TRIALS].to_dataset())
-    model = parse_model(info["model"], path).suited_to(info["outcome"])
     return Fit(model, info["outcome"], trials, data.drop_nodes([TRIALS, *stored]), info, extra)
 
 

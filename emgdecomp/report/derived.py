@@ -14,13 +14,13 @@ from emgdecomp.posterior.summary import summarise
 GRID = 80
 
 
-def measured_effects(fit: Fit, mt: pd.Series) -> pd.DataFrame:
-    """The effects that `t` has in that fit, taken on the motor times of its trials instead.
+def measured_effects(fit: Fit, shift: str, mt: pd.Series) -> pd.DataFrame:
+    """The effects that `shift` has in that fit, taken on the motor times of its trials instead.
 
     Each participant's mean in each cell counts once, and the interval is Student's over
     participants; with one participant, over trials.
     """
-    design = fit.designs["t"]
+    design = fit.designs[shift]
     effects = Effects(fit, design)
     labels, cells = pd.DataFrame([*effects.weights], columns=KEYS), effects.cells
     weights = np.array([*effects.weights.values()]).T

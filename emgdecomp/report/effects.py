@@ -9,9 +9,9 @@ import pandas as pd
 
 from emgdecomp.posterior.labels import KEYS, MEAN, ONLY, is_overall
 from emgdecomp.report import wording
-from emgdecomp.report.blocks import Cards, Cell, Estimate, Statement, Table, Unreliable
-from emgdecomp.report.stored import Analysis, StoredResults, between
-from emgdecomp.report.wording import MAIN_PARAMETERS, PARAMETERS, Quantity, outcome_name, quantity
+from emgdecomp.report.blocks import Cards, Cell, Estimate, Statement, Table
+from emgdecomp.report.stored import Analysis, StoredResults, between, of_measures
+from emgdecomp.report.wording import Quantity, outcome_name
 
 SUMMARY = ["mean", "hdi_low", "hdi_high"]
 DIFFERENCE = "difference"
@@ -54,7 +54,7 @@ def gather(analysis: Analysis, compared: Difference | None) -> pd.DataFrame:
     parts = [fit.effects.assign(series=outcome) for outcome, fit in analysis.fits.items()]
     parts += [compared.rows] if compared else []
     table = pd.concat(parts, ignore_index=True)
-    order = [*PARAMETERS, "mean"]
+    order = analysis.parameters
     table = table.sort_values("parameter", key=lambda names: names.map(order.index), kind="stable")
     return table[[*KEYS, "series", *SUMMARY]]
 
@@ -97,18 +97,18 @@ def effects_table(
     note: str,
     effects: pd.DataFrame,
     headers: Mapping[str, str],
-    unreliable: Unreliable,
+    analysis: Analysis,
 ) -> Table:
     """A column for each series in `headers`."""
     rows: list[list[Cell]] = []
-    grouped = bool((effects.parameter != "mean").any()) and "measured" not in headers
+    grouped = not of_measures(analysis.model) and "measured" not in headers
     nested = bool((effects.within != "").any())
     keyed = _by_keys(labelled(effects), ["parameter", "effect", "label", "within"])
     for (parameter, effect, label, within), found in keyed.items():
-        row: list[Cell] = [PARAMETERS[parameter].label] if grouped else []
+        row: list[Cell] = [analysis.quantity(parameter).label] if grouped else []
         row += [label, within.replace("=", " = ", 1)][: 1 + nested]
         for series in headers:
-            shown = quantity(parameter, series)
+            shown = analysis.quantity(parameter, series)
             row.append(_estimate(shown, found[series], effect != MEAN) if series in found else "")
         rows.append(row)
     if effects.comparison.str.contains(INTERACTION, regex=False).any():
@@ -119,20 +119,20 @@ def effects_table(
             "marked 'only' gives it for the levels that have them."
         )
     columns = ["Parameter"] * grouped + ["Effect"] + ["Within"] * nested + [*headers.values()]
-    return Table(name, title, columns, rows, note, grouped, unreliable)
+    return Table(name, title, columns, rows, note, grouped, analysis.unreliable)
 
 
 def series_headers(analysis: Analysis, compared: Difference | None) -> dict[str, str]:
     headers = {outcome: f"Fitted to {outcome_name(outcome)}" for outcome in analysis.fits}
-    if analysis.kind in ("lmm", "glmm"):
-        headers = {outcome: quantity("mean", outcome).label for outcome in analysis.fits}
+    if of_measures(analysis.model):
+        headers = {outcome: shown.label for outcome, shown in analysis.quantities().items()}
         return headers | ({DIFFERENCE: f"{compared.header} (ms)"} if compared else {})
     return headers | ({DIFFERENCE: compared.header} if compared else {})
 
 
 def intervals_note(analysis: Analysis, compared: Difference | None) -> str:
     note = "Posterior means and 95% highest-density intervals"
-    if not analysis.first.info["markov_chains"]:
+    if not analysis.model.is_posterior:
         note = f"Intervals: {analysis.first.info['interval']}"
     if not analysis.unreliable:
         note += "; bold where a difference's interval excludes 0"
@@ -147,16 +147,18 @@ def cells_table(analysis: Analysis) -> Table:
     cells = pd.concat([fit.cells.assign(series=o) for o, fit in analysis.fits.items()]).fillna(
         dict.fromkeys(between(analysis.first.cells, "parameter", "mean"), "")
     )
-    factors = analysis.factors()
+    factors, grouped = analysis.factors(), not of_measures(analysis.model)
     rows = [
-        [quantity(parameter, analysis.first.info["outcome"]).label] * (parameter != "mean")
+        [analysis.quantity(parameter).label] * grouped
         + [*levels]
-        + [_estimate(quantity(parameter, o), found[o]) if o in found else "" for o in analysis.fits]
+        + [
+            _estimate(analysis.quantity(parameter, o), found[o]) if o in found else ""
+            for o in analysis.fits
+        ]
         for (parameter, *levels), found in _by_keys(cells, ["parameter", *factors]).items()
     ]
-    grouped = analysis.kind in ("ddm", "dstarm")
     columns = [
-        f"Fitted to {outcome_name(o)}" if grouped else quantity("mean", o).label
+        f"Fitted to {outcome_name(o)}" if grouped else analysis.quantities()[o].label
         for o in analysis.fits
     ]
     return Table(
@@ -177,8 +179,8 @@ def coefficients_table(analysis: Analysis) -> Table:
         pd.concat(parts), ["parameter", "link", "term"]
     ).items():
         shown = Quantity(parameter, digits=3)
-        if link == "identity":
-            shown = PARAMETERS.get(parameter, shown)
+        if link == "identity" and parameter in analysis.model.formula_keys():
+            shown = analysis.quantity(parameter)
         heading = shown.label if link == "identity" else f"{parameter} ({link} scale)"
         estimates = [_estimate(shown, found[o]) if o in found else "" for o in analysis.fits]
         rows.append([heading, term, *estimates])
@@ -201,7 +203,7 @@ def in_words(effects: pd.DataFrame, analysis: Analysis) -> Cards:
     count = effects.groupby(["parameter", "effect"]).comparison.nunique()
     for factor in _predictors(analysis):
         for (parameter, effect, comparison, within), found in rows.items():
-            if effect != factor or parameter not in (*MAIN_PARAMETERS, "mean"):
+            if effect != factor or parameter not in analysis.main_parameters:
                 continue
             if within and not within.startswith(ONLY):
                 continue
@@ -212,13 +214,16 @@ def in_words(effects: pd.DataFrame, analysis: Analysis) -> Cards:
             title = f"{factor}: {comparison.replace(' - ', ' against ', 1)}"
             card = cards.setdefault(f"{title} ({within})" if within else title, [])
             outcomes = [outcome for outcome in analysis.fits if outcome in found]
-            if parameter == "mean":
+            if of_measures(analysis.model):
                 for outcome in outcomes:
                     depends = _dependence(rows, analysis, parameter, factor, [outcome])
-                    said = [_change(quantity(parameter, outcome), found[outcome]), (depends, False)]
+                    said = [
+                        _change(analysis.quantity(parameter, outcome), found[outcome]),
+                        (depends, False),
+                    ]
                     card.append((outcome_name(outcome), said))
                 continue
-            shown = PARAMETERS[parameter]
+            shown = analysis.quantity(parameter)
             said = [_change(shown, found[o], f"On {outcome_name(o)}: ") for o in outcomes]
             remark = _dependence(rows, analysis, parameter, factor, outcomes)
             if DIFFERENCE in found and _estimate(shown, found[DIFFERENCE]).excludes_zero:

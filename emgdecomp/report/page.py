@@ -38,7 +38,7 @@ from emgdecomp.report.sections import (
     selection,
 )
 from emgdecomp.report.sections.predictive import predictive
-from emgdecomp.report.stored import StoredResults, with_reasons
+from emgdecomp.report.stored import StoredResults, of_process, with_reasons
 from emgdecomp.report.wording import counted
 
 SECTIONS: dict[str, Callable[[StoredResults], Iterable[Block]]] = {
@@ -132,7 +132,7 @@ def draw_figures(results: Path, settings: Mapping[str, Any], start: str = "") ->
 def _sections(results: StoredResults) -> list[Section]:
     sections = (Section(title, list(write(results))) for title, write in SECTIONS.items())
     written = [section for section in sections if section.blocks]
-    if not results.featured("ddm"):  # what the other models found then comes first
+    if not results.featured(of_process):  # what the other models found then comes first
         written.sort(key=lambda section: section.title not in ("Mixed models", "D*M"))
     return written
 

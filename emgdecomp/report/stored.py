@@ -1,7 +1,7 @@
 """A results folder, as the report reads it."""
 
 import contextlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,9 +11,11 @@ import pandas as pd
 
 from emgdecomp.errors import InputError
 from emgdecomp.inference.result import Fit
-from emgdecomp.posterior.record import mark, read_record, reasons
+from emgdecomp.inference.settings import ModelFile
+from emgdecomp.posterior.record import mark, model_of, read_record, reasons
 from emgdecomp.posterior.store import VERSION, read_fit
 from emgdecomp.report.blocks import Unreliable
+from emgdecomp.report.wording import Quantity, quantity
 from emgdecomp.tables import read_written
 from emgdecomp.trials.table import natural_order
 
@@ -45,6 +47,20 @@ def levels_of(values: Iterable[str]) -> list[str]:
         return sorted(levels, key=natural_order)
 
 
+def of_measures(model: ModelFile) -> bool:
+    """Whether it describes the outcome itself, as a mixed model does."""
+    return model.outcome_parameter() is not None
+
+
+def of_process(model: ModelFile) -> bool:
+    """Whether it is a sampled model with parameters of its own, as a diffusion model is."""
+    return model.is_posterior and not of_measures(model)
+
+
+def of_decisions(model: ModelFile) -> bool:
+    return of_process(model) and model.explains == "decisions"
+
+
 @dataclass
 class StoredFit:
     folder: Path
@@ -61,6 +77,10 @@ class StoredFit:
 
     def table(self, name: str, numbers_from: str) -> pd.DataFrame:
         return read(self.folder / f"{name}.csv", numbers_from)
+
+    @cached_property
+    def model(self) -> ModelFile:
+        return model_of(self.info, self.folder)
 
     @cached_property
     def cells(self) -> pd.DataFrame:
@@ -107,8 +127,33 @@ class Analysis:
         return next(iter(self.fits.values()))
 
     @property
-    def kind(self) -> str:
-        return self.first.info["kind"]
+    def model(self) -> ModelFile:
+        return self.first.model
+
+    @property
+    def parameters(self) -> list[str]:
+        """As its family declares them, but with the non-decision time first."""
+        return sorted(self.model.declared(), key=lambda name: name != self.shift)
+
+    @property
+    def main_parameters(self) -> list[str]:
+        return [name for name in self.parameters if self.model.declared()[name].is_main]
+
+    @property
+    def shift(self) -> str:
+        """The name of its non-decision time; empty if it has none."""
+        return self.model.name_of("shift") or ""
+
+    def quantity(self, parameter: str, series: str = "") -> Quantity:
+        """How a parameter is shown. A series that is no outcome is shown like the last that is."""
+        fit = self.fits.get(series) or [*self.fits.values()][-1]
+        return quantity(fit.model.declared()[parameter], fit.info["outcome"])
+
+    def quantities(self) -> dict[str, Quantity]:
+        """Of each parameter or, in a model of the measures themselves, of each outcome."""
+        if name := self.model.outcome_parameter():
+            return {outcome: self.quantity(name, outcome) for outcome in self.fits}
+        return {name: self.quantity(name) for name in self.parameters}
 
     @property
     def unreliable(self) -> Unreliable:
@@ -163,11 +208,11 @@ class StoredResults:
                 found[name] = pd.concat(tables, ignore_index=True)
         return found
 
-    def featured(self, *kinds: str) -> list[Analysis]:
-        """Every analysis of those kinds; but of a ranked set only the best, and that last."""
-        chosen = [a for a in self.analyses if a.kind in kinds and a.study_name not in self.criteria]
+    def featured(self, wanted: Callable[[ModelFile], bool]) -> list[Analysis]:
+        """Every analysis with such a model; but of a ranked set only the best, and that last."""
+        chosen = [a for a in self.analyses if wanted(a.model) and a.study_name not in self.criteria]
         for name, table in self.criteria.items():
-            members = [a for a in self.analyses if a.study_name == name and a.kind in kinds]
+            members = [a for a in self.analyses if a.study_name == name and wanted(a.model)]
             bpic = table.groupby("model").bpic.sum()
             if members := [a for a in members if a.variant in bpic]:
                 chosen.append(min(members, key=lambda a: (not a.converged, bpic[a.variant])))

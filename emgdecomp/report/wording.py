@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from emgdecomp.inference.parameters import SHARE, Parameter
+from emgdecomp.phrases import listed as listed
 from emgdecomp.report.blocks import Estimate, written
 
 LONGEST_LABEL = 58
@@ -33,42 +35,28 @@ def time(name: str) -> Quantity:
     return Quantity(name, "ms", 1000, 1, "longer", "shorter")
 
 
-PARAMETERS = {
-    "t": time("Non-decision time t"),
-    "a": Quantity("Boundary a"),
-    "v": Quantity("Drift v"),
-    "z": Quantity("Starting point z", digits=3),
-    "sv": Quantity("Drift variability sv"),
-    "sz": Quantity("Starting-point variability sz"),
-    "st": time("Non-decision variability st"),
-    "outliers": Quantity("Contaminant trials", "%", 100),
-}
-MAIN_PARAMETERS = ("t", "a", "v", "z")
-
-
 def outcome_name(outcome: str) -> str:
     short = outcome.upper() if outcome in ("rt", "pmt", "mt") else outcome
     return "Accuracy" if outcome == "correct" else short
 
 
-def quantity(parameter: str, outcome: str) -> Quantity:
-    if parameter != "mean":
-        return PARAMETERS[parameter]
-    return (
-        Quantity("Accuracy", "%", 100, 1) if outcome == "correct" else time(outcome_name(outcome))
-    )
+def quantity(parameter: Parameter, outcome: str) -> Quantity:
+    """How a parameter is shown in a fit to that outcome."""
+    name = parameter.meaning[:1].upper() + parameter.meaning[1:]
+    if parameter.is_outcome:
+        name = outcome_name(outcome)
+    elif parameter.role != "contaminant share":
+        name += f" {parameter.name}"
+    if parameter.unit == "s":
+        return time(name)
+    if parameter.unit == "share":
+        return Quantity(name, "%", 100, 1 if parameter.is_outcome else 2)
+    return Quantity(name, parameter.unit, digits=3 if parameter.range == SHARE else 2)
 
 
 def r_squared(value: float) -> str:
     """Where `t` is nearly flat, its size means nothing."""
     return "below −10" if value < -10 else written(value, 2)
-
-
-def listed(items: Iterable[str], most: int = 8) -> str:
-    names = list(items)
-    if len(names) > most:
-        names = [*names[: most - 1], f"{len(names) - most + 1} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def counted(count: int, noun: str) -> str:

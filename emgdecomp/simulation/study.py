@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from emgdecomp.errors import InputError, suggest
-from emgdecomp.simulation.trials import simulate_trials
+from emgdecomp.simulation.trials import FAMILY, simulate_trials
 from emgdecomp.tables import MAX_ROWS, name_key, numbers, read_rows, refuse_rows, require_column
 from emgdecomp.trials.levels import as_text
 
-REQUIRED = ["v", "a", "t"]
-DEFAULTS = {"z": 0.5, "sv": 0.0, "sz": 0.0, "st": 0.0}
+REQUIRED = [each.name for each in FAMILY.parameters if each.left_out is None]
+DEFAULTS = {each.name: each.left_out for each in FAMILY.parameters if each.left_out is not None}
 PARAMETERS = [*REQUIRED, *DEFAULTS, "mt"]
 SPREADS = [f"{name}_sd" for name in PARAMETERS]
 RESULTS = ["trial", "stimulus", "response", "correct", "rt", "pmt", "code", "excluded"]
@@ -114,15 +114,9 @@ def _individuals(conditions: pd.DataFrame, count: int, rng: np.random.Generator)
 
 
 def _fault(table: pd.DataFrame) -> tuple[int, str] | None:
-    """The first row that the diffusion model cannot have, and the rule that it breaks."""
-    v, a, t, z, sv, sz, st = (table[name] for name in [*REQUIRED, *DEFAULTS])
+    """The first row that the model cannot have, and the rule that it breaks."""
     mt = table.get("mt", pd.Series(0.1, table.index))
-    rules = {
-        "v must be between -50 and 50": v.abs() <= 50,
-        "a must be above 0 and at most 20": (a > 0) & (a <= 20),
-        "sv, sz and st cannot be negative": (sv >= 0) & (sz >= 0) & (st >= 0),
-        "z - sz/2 and z + sz/2 must lie between 0 and 1": (z - 0.5).abs() + sz / 2 < 0.5,
-        "t is in seconds, from st/2 to 10": (t >= st / 2) & (t <= 10),
+    rules = FAMILY.simulation_rules(table) | {
         "mt is in seconds, above 0 and at most 1": (mt > 0) & (mt <= 1),
     }
     return next(((held.idxmin(), rule) for rule, held in rules.items() if not held.all()), None)

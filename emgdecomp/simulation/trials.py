@@ -1,38 +1,44 @@
-"""Trials from known diffusion parameters."""
+"""Trials from known parameters."""
 
-from typing import Any
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
-from emgdecomp import wfpt
 from emgdecomp.errors import InputError
-from emgdecomp.inference.families.ddm import Ddm
+from emgdecomp.inference.families.choices import ChoiceFamily
+from emgdecomp.inference.kinds import SIMULATED, model_class
+
+FAMILY = cast(type[ChoiceFamily], model_class(SIMULATED))
 
 
 def simulate_trials(
     design: pd.DataFrame,
     seed: int | np.random.Generator = 0,
     responses: tuple[str, str] = ("left", "right"),
+    family: ChoiceFamily | None = None,
 ) -> pd.DataFrame:
     """Add `response`, `correct` and `rt` to a table with one row per trial.
 
-    It needs `stimulus`, `v`, `a` and `t`, and may have `z`, `sv`, `sz` and `st`. As in a fit, `v`
-    is drift towards the correct response, and the second response in sorted order is the upper.
+    It needs `stimulus`, and a column for each parameter that a model file could not leave out.
+    As in a fit, drift is towards the correct response, and the second response in sorted order is
+    the upper. By default the family is the diffusion model.
     """
+    family = family or FAMILY(formulas=dict.fromkeys(FAMILY.formula_keys(), "1"), kind=SIMULATED)
     lower_name, upper_name = sorted(responses)
     if not design.stimulus.isin(responses).all():
         raise InputError(f"Each stimulus must be '{lower_name}' or '{upper_name}'.")
-    v: Any
-    others: Any
-    v, *others = (
-        design[p.name].to_numpy(float) if p.name in design or p.left_out is None else p.left_out
-        for p in Ddm.parameters
-    )
     sign = np.where(design.stimulus == upper_name, 1.0, -1.0)
+    parameters = np.empty((len(design), len(family.parameters)))
+    for column, each in zip(parameters.T, family.parameters, strict=True):
+        is_given = each.name in design or each.left_out is None
+        column[:] = design[each.name] if is_given else each.left_out
+        column *= sign if each.name in family.towards_correct else 1
     try:
-        rt, upper = wfpt.simulate(v * sign, *others, seed=seed)
+        drawn = family.simulate(parameters, np.arange(len(design)), np.random.default_rng(seed))
     except ValueError as error:
         raise InputError(f"These parameters cannot be simulated: {error}.") from None
-    response = np.where(upper, upper_name, lower_name)
-    return design.assign(response=response, correct=upper == (sign > 0), rt=rt)
+    assert drawn.upper is not None
+    response = np.where(drawn.upper, upper_name, lower_name)
+    correct = drawn.upper == (sign > 0)
+    return design.assign(response=response, correct=correct, rt=drawn.values, **drawn.others)

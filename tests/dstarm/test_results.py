@@ -10,8 +10,9 @@ from scipy import stats
 import emgdecomp
 from benchmarks.dstarm_data import STUDY, STUDY_MODEL, draw_participant, study_trials
 from emgdecomp.cli import main
+from emgdecomp.inference.dstarm.motor_time import motor_time_check
 from emgdecomp.posterior import tables
-from emgdecomp.posterior.motor_time import motor_time_check
+from emgdecomp.posterior.record import model_of
 from emgdecomp.posterior.store import read_fit
 from emgdecomp.report.figures import dstarm as dstarm_figures
 from emgdecomp.report.figures import style
@@ -148,7 +149,7 @@ def test_figures_show_the_tables_in_milliseconds(folder, fit, tmp_path):
     style.save(figures["motor-time"], tmp_path / "figure")
     assert "Measured MT" in (tmp_path / "figure.svg").read_text(encoding="utf-8")
     info = json.loads((folder / "pmt" / "fit.json").read_text(encoding="utf-8"))
-    assert "39 bootstrap resamples" in dstarm_figures.methods(info)
+    assert "39 bootstrap resamples" in model_of(info).methods_opening("RT", info, 1)
 
 
 def test_compare_writes_effects_and_the_motor_time_check(folder, tmp_path):

@@ -10,16 +10,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emgdecomp.errors import InputError
+from emgdecomp.inference.families.ddm.parameters import T, V
 from emgdecomp.pipeline.study.analyses import plan_fits
 from emgdecomp.pipeline.study.settings import load_study
-from emgdecomp.posterior.encoding import encoding_time, v1_latency
+from emgdecomp.posterior.v1_latency import encoding_time, v1_latency
 from emgdecomp.report.blocks import Estimate, Table
 from emgdecomp.report.effects import labelled
 from emgdecomp.report.export.latex import latex
 from emgdecomp.report.export.workbook import write_workbook
 from emgdecomp.report.figures.effects import forest
 from emgdecomp.report.sections.findings import differences
-from emgdecomp.report.wording import PARAMETERS
+from emgdecomp.report.wording import quantity
 
 CONTRASTS = np.array([23, 37, 51, 65, 79, 93])
 
@@ -54,8 +55,8 @@ def test_the_papers_study_plans_every_fit():
 
 
 def test_a_narrow_interval_keeps_its_digits():
-    assert str(PARAMETERS["v"].estimate(0.0012, -0.0003, 0.0027)) == "0.0012 [−0.0003, 0.0027]"
-    assert str(PARAMETERS["t"].estimate(0.0706, 0.0541, 0.0872)) == "70.6 [54.1, 87.2]"
+    assert str(quantity(V, "rt").estimate(0.0012, -0.0003, 0.0027)) == "0.0012 [−0.0003, 0.0027]"
+    assert str(quantity(T, "rt").estimate(0.0706, 0.0541, 0.0872)) == "70.6 [54.1, 87.2]"
 
 
 @given(st.text(alphabet="\\&%$#_{}~^[]*<>|\n ab", min_size=1))
@@ -91,7 +92,7 @@ def test_an_effect_in_some_levels_only_is_drawn_under_its_own_name():
     rows = [("a", "y - x", "", 1), ("b", "q - p", "", np.nan), ("b", "q - p", "only a=x", 2)]
     table = pd.DataFrame(rows, columns=["effect", "comparison", "within", "mean"])
     table = table.assign(parameter="v", series="rt", hdi_low=table["mean"], hdi_high=table["mean"])
-    (ax,) = forest(differences(labelled(table)), {"rt": "RT"}).axes
+    (ax,) = forest(differences(labelled(table)), {"rt": "RT"}, {"v": quantity(V, "rt")}).axes
     assert [x.get_text() for x in ax.get_yticklabels()] == ["a: y − x", "b: q − p", "only a = x"]
 
 

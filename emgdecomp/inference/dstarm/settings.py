@@ -1,12 +1,18 @@
 """The model file of a D*M analysis."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import ClassVar, Literal, Self
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from emgdecomp.inference.families.ddm.parameters import SV, SZ, A, T, V, Z
-from emgdecomp.inference.settings import ModelFile
+from emgdecomp.inference.settings import ModelFile, Record
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from emgdecomp.inference.result import Fit
 
 DECISION = ("v", "a", "z", "sv", "sz")
 MIN_RESAMPLES = 39
@@ -22,6 +28,8 @@ class DstarmModel(ModelFile):
     parameters: ClassVar = (V, A, Z, replace(T, left_out="1"), SV, SZ)
     backend: ClassVar = "emgdecomp.inference.dstarm"
     is_posterior: ClassVar = False
+    fits_each_participant_alone: ClassVar = True
+    optional_columns: ClassVar = ("mt",)
 
     kind: Literal["dstarm"] = "dstarm"
     boundaries: Literal["responses", "correct"] = "responses"
@@ -81,3 +89,35 @@ class DstarmModel(ModelFile):
     def own_formulas(self) -> dict[str, str]:
         """As one participant is fitted."""
         return super().free_formulas()
+
+    @classmethod
+    def tables_across(cls, fits: Sequence["Fit"]) -> dict[str, "pd.DataFrame"]:
+        from emgdecomp.inference.dstarm.motor_time import motor_time_check
+
+        rt, pmt = ([fit for fit in fits if fit.outcome == outcome] for outcome in ("rt", "pmt"))
+        return motor_time_check(rt[0], pmt[0]) if len(rt) == len(pmt) == 1 else {}
+
+    def methods_opening(self, outcomes: str, record: Record, models: int) -> str:
+        bound = {"pooled": "once per non-decision distribution", "cells": "in every cell"}
+        text = (
+            "The diffusion model was fitted to each participant by the D*M method (Verdonck and "
+            f"Tuerlinckx, 2016), with a uniform kernel of {self.bandwidth:g} s and the decision "
+            f"time's variance bounded by the data's {bound[self.variance_bound]}. Non-decision "
+            "densities were then found by deconvolution"
+            f"{', with a roughness penalty' * self.smooth_density}."
+        )
+        if record["model"].get("penalise_variability"):  # Early fits had no such penalty.
+            text += (
+                " Where the decision had under a third of the variance, the fit was repeated with "
+                "a penalty on extreme values of any estimated sv and sz."
+            )
+        if self.resamples:
+            text += (
+                f" Participants' intervals are percentiles of {self.resamples} bootstrap "
+                "resamples of the trials within each condition."
+            )
+        if record["n_participants"] > 1:
+            text += (
+                f" Population values are means over participants (intervals: {record['interval']})."
+            )
+        return f"{text} This was done for {outcomes}."

@@ -3,7 +3,7 @@
 They share contaminants, windows for trials that were lost by their time, and predictive checks.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
@@ -15,6 +15,8 @@ from emgdecomp.errors import InputError
 from emgdecomp.inference.families.boundaries import find_boundaries
 from emgdecomp.inference.families.family import Array, Family, Observed, Trials
 from emgdecomp.inference.parameters import Parameter, Unlinked
+from emgdecomp.inference.settings import Record
+from emgdecomp.phrases import from_to, listed
 
 if TYPE_CHECKING:
     from emgdecomp.inference.formulas.design import Design
@@ -23,10 +25,11 @@ MIN_TRIALS = 5
 WINDOW_NODES = 48
 OUTLIERS = Parameter(
     "outliers",
-    "share of contaminants",
+    "contaminant trials",
     "Normal(-3.5, 1.5)",
     start=0.03,
     link="logit",
+    unit="share",
     spread=1,
     effect=1.5,
     usual_spread=0.5,
@@ -70,6 +73,29 @@ class ChoiceFamily(Family):
 
     def has_windows(self) -> bool:
         return self.truncation
+
+    def methods_opening(self, outcomes: str, record: Record, models: int) -> str:
+        ends, is_grouped = record["boundaries"], "|" in "".join(self.free_formulas().values())
+        return (
+            f"{super().methods_opening(outcomes, record, models).removesuffix('.')}, with "
+            f"'{ends['upper']}' as the upper boundary and '{ends['lower']}' as the lower"
+            f"{', and with independent participant effects' * is_grouped}."
+        )
+
+    def methods_details(self, records: Sequence[Record]) -> list[str]:
+        said = super().methods_details(records)
+        if (share := self.fixed_values().get(OUTLIERS.name)) is None:
+            said += [
+                "The share of contaminant trials, with random times and responses, was estimated."
+            ]
+        elif share:
+            said += [f"The share of contaminant trials was fixed at {share:g}."]
+        return [*said, *_about_windows(records)]
+
+    def conventions(self, record: Record) -> str:
+        if not (names := self.towards_correct):
+            return ""
+        return f"Positive values of {listed(names)} point towards the correct response."
 
     def is_symmetric(self) -> bool:
         """Whether it favours neither response, so that mirror images can share a cell."""
@@ -131,3 +157,18 @@ class ChoiceFamily(Family):
         logp, slopes = self.log_density(trials, parameters)
         mass = np.exp(logp) * (length * places * weights).ravel()
         return np.add.reduceat(np.vstack([mass, slopes * mass]), starts[:-1], axis=1).T
+
+
+def _about_windows(records: Sequence[Record]) -> list[str]:
+    if "windows_by" not in records[0]:
+        return ["The likelihood made no allowance for trials that were lost by their time."]
+    by = listed(dict.fromkeys(name for record in records for name in record["windows_by"]))
+    said = [
+        "To allow for deadlines and for exclusions by time, the likelihood was truncated: within "
+        f"sets of trials (by {by}), it was conditioned on the slowest time and, unless no fast "
+        "trial could be missing, on the fastest."
+    ]
+    if any(record["n_fast_guesses"] for record in records):
+        said.append("Where fast guesses remained, it began after them.")
+    inside = from_to(record["n_inside_windows"] for record in records)
+    return [*said, f"Of the {records[0]['n_trials']:,} trials, {inside} lay within those limits."]

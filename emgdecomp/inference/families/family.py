@@ -5,7 +5,7 @@ inside the methods that use it.
 """
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
@@ -16,7 +16,8 @@ from pydantic import Field, model_validator
 
 from emgdecomp.errors import suggest
 from emgdecomp.inference.formulas.priors import ParameterPriors
-from emgdecomp.inference.settings import ModelFile, SamplerSettings
+from emgdecomp.inference.settings import ModelFile, Record, SamplerSettings
+from emgdecomp.phrases import listed
 
 if TYPE_CHECKING:
     from emgdecomp.inference.families.boundaries import Boundaries
@@ -95,6 +96,17 @@ class Family(ModelFile):
                 )
         return self
 
+    def methods_details(self, records: Sequence[Record]) -> list[str]:
+        own = " except where the model file set them" * bool(self.priors)
+        declared = self.declared()
+        held = [
+            f"{name} at {value:g}"
+            for name, value in self.fixed_values().items()
+            if declared[name].role != "contaminant share"
+        ]
+        said = [f"Priors were emgdecomp's defaults{own}."]
+        return said + [f"We fixed {listed(held)}."] * bool(held)
+
     def correlation_prior(self) -> float | None:
         """The LKJ shape, if the effects within one bracket of a formula are correlated."""
         return None
@@ -142,6 +154,16 @@ class Family(ModelFile):
     @abstractmethod
     def simulate(self, parameters: Array, cell: Index, rng: np.random.Generator) -> Observed:
         """One trial for each entry of `cell`."""
+
+    @classmethod
+    def simulation_rules(cls, table: pd.DataFrame) -> dict[str, pd.Series]:
+        """For a table with a column for each parameter, which rows keep to each rule."""
+        return {
+            f"{each.name} must lie between {each.range[0]:g} and {each.range[1]:g}": table[
+                each.name
+            ].between(*each.range, inclusive="left" if each.can_be_lowest else "neither")
+            for each in cls.parameters
+        }
 
     def residual_checks(
         self, designs: Mapping[str, "Design"], trials: pd.DataFrame, values: Array, linear: Array

@@ -1,7 +1,7 @@
 """Fits side by side, from their folders."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import asdict, fields
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +51,7 @@ def compare(
     with Workers(ClusterSettings(), None if large else 1) as workers, one_blas_thread():
         compared = comparison.compare(loaded, workers.compute)
         if out is not None:
-            _write({"comparison": compared.table} | _motor_time(loaded.values()), Path(out))
+            _write({"comparison": compared.table} | _tables_across(loaded.values()), Path(out))
     return compared
 
 
@@ -66,7 +66,7 @@ def write_planned(
     fits = {label: read_fit(folder) for label, folder in folders.items()}
     with one_blas_thread():
         compared = comparison.compare(fits)
-        _write({kind: compared.table} | _motor_time(fits.values()), into, f"{stem}-")
+        _write({kind: compared.table} | _tables_across(fits.values()), into, f"{stem}-")
     return compared.note
 
 
@@ -75,14 +75,11 @@ def _write(tables: Mapping[str, pd.DataFrame], folder: Path, prefix: str = "") -
         write_table(table, folder / f"{prefix}{name}.csv")
 
 
-def _motor_time(fits: Iterable[Fit]) -> dict[str, pd.DataFrame]:
-    dstarm = [fit for fit in fits if fit.model.kind == "dstarm"]
-    rt, pmt = ([fit for fit in dstarm if fit.outcome == outcome] for outcome in ("rt", "pmt"))
-    if len(rt) != 1 or len(pmt) != 1:
-        return {}
-    from emgdecomp.posterior.motor_time import motor_time_check
-
-    return motor_time_check(rt[0], pmt[0])
+def _tables_across(fits: Collection[Fit]) -> dict[str, pd.DataFrame]:
+    tables: dict[str, pd.DataFrame] = {}
+    for kind in dict.fromkeys(type(fit.model) for fit in fits):
+        tables |= kind.tables_across([fit for fit in fits if type(fit.model) is kind])
+    return tables
 
 
 def _criteria(
@@ -90,8 +87,9 @@ def _criteria(
 ) -> dict[str, criteria.Criteria]:
     """Each fit's are stored, so that a change to one model of a set costs one model's work."""
     store = results.cache / "criteria" / digest(table)
+    layout = digest([field.name for field in fields(criteria.Criteria)])
     paths = {
-        label: store / f"{file_digest(folder / 'posterior.nc', results.cache)}.npz"
+        label: store / f"{file_digest(folder / 'posterior.nc', results.cache)}-{layout}.npz"
         for label, folder in folders.items()
     }
     for old in set(store.glob("*")) - set(paths.values()):

@@ -116,8 +116,8 @@ def fit_planned(
     """
     work = partial(_fit_and_write, snapshots, seed, omitted)
     items = [(each, results.staging()) for each in planned]
-    spreading = [item for item in items if item[0].model.kind == "dstarm"]
-    sampled = [item for item in items if item[0].model.kind != "dstarm"]
+    spreading = [item for item in items if item[0].model.fits_each_participant_alone]
+    sampled = [item for item in items if not item[0].model.fits_each_participant_alone]
     if sampled:
         compute = Compute(threads=workers.threads_each(len(sampled)))
         with progress_bar("Fits", len(sampled)) as show:

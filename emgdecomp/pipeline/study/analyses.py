@@ -43,10 +43,11 @@ class PlannedFit:
 
     def columns(self, available: list[str]) -> list[str]:
         """All that the fit gets to see, so that a change to any other cannot make it stale."""
-        read = {*ALWAYS_READ, self.outcome, *(["mt"] if self.model.kind == "dstarm" else [])}
+        read = {*ALWAYS_READ, self.outcome, *self.model.optional_columns}
+        read |= {name.lower() for name in self.model.further_columns()}
         if self.outcome == FIRST_ONSET:
             read.add("first_correct")
-        if getattr(self.model, "truncation", False):  # Windows depend on the table, not the model.
+        if self.model.has_windows():  # Windows depend on the table, not the model.
             read |= {"rt", "sample", *(name.lower() for name in available if name not in RECORDED)}
         return [name for name in available if name.lower() in read or self._names(name)]
 
@@ -55,7 +56,7 @@ class PlannedFit:
         # An excluded trial still is the one that came before the next.
         reads_excluded = self._names("previous") or self.outcome in OF_SEVERAL_BURSTS
         digests = trials["columns" if reads_excluded else "kept_columns"]
-        if getattr(self.model, "truncation", False):  # Its time shows where a window can begin.
+        if self.model.has_windows():  # Its time shows where a window can begin.
             times = {"rt", "pmt"} & {"rt", self.outcome}
             digests = digests | {name: trials["columns"][name] for name in times}
         return {
@@ -108,7 +109,7 @@ def plan_comparisons(fits: list[PlannedFit]) -> dict[str, dict[str, str]]:
         sizes = "sizes" * (fit.outcome in SIZES)  # Microvolts are never set against seconds.
         tables[_joined(fit.analysis, fit.variant, sizes, "comparison")][fit.outcome] = fit.name
         if fit.variant:
-            kind = "criteria" if fit.model.kind == "ddm" else "comparison"
+            kind = "criteria" if fit.model.is_posterior else "comparison"
             tables[_joined(fit.analysis, fit.outcome, kind)][fit.variant] = fit.name
     return {name: members for name, members in tables.items() if len(members) > 1}
 

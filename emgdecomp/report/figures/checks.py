@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from emgdecomp.report.figures import style
 from emgdecomp.report.figures.style import GREY, INK, legend, level_colours, panels, styled
 from emgdecomp.report.figures.tiles import Tiles, span
-from emgdecomp.report.wording import outcome_name, quantity, short
+from emgdecomp.report.wording import Quantity, outcome_name, short
 
 PROPORTION = ("Proportion of responses (errors left, correct right)", -0.03, 1.03)
 
@@ -94,12 +94,14 @@ def distributions(table: pd.DataFrame, outcome: str, columns: int = 0) -> Figure
 
 @styled
 def residual_figure(
-    bins: Mapping[str, pd.DataFrame], quantiles: Mapping[str, pd.DataFrame]
+    bins: Mapping[str, pd.DataFrame],
+    quantiles: Mapping[str, pd.DataFrame],
+    quantities: Mapping[str, Quantity],
 ) -> Figure:
     """From each outcome's residual_bins.csv and, for times, residual_quantiles.csv."""
     figure, axes = panels(2, len(bins), 3.7) if len(bins) > 1 else panels(1, 2, 2.3)
     for (top, bottom), (outcome, table) in zip(axes.reshape(2, -1).T, bins.items(), strict=True):
-        shown, colour = quantity("mean", outcome), style.OUTCOME_COLOURS.get(outcome, INK)
+        shown, colour = quantities[outcome], style.OUTCOME_COLOURS.get(outcome, INK)
         fitted = table.fitted * shown.scale
         top.set_title(shown.name, weight="bold")
         if outcome in quantiles:

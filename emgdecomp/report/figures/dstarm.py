@@ -1,6 +1,5 @@
 """Figures of a D*M fit, from its tables."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +66,7 @@ def figures(folder: Path) -> list[Captioned]:
 
 
 def motor_time_figures(summary: Path, densities: Path) -> list[Captioned]:
-    """From the two tables of `posterior.motor_time.motor_time_check`."""
+    """From the two tables of `inference.dstarm.motor_time.motor_time_check`."""
     caption = (
         "Top: the non-decision density estimated from RT, beside the one from PMT combined with "
         "the measured motor time, averaged over participants with 95% bands. They coincide if "
@@ -76,32 +75,6 @@ def motor_time_figures(summary: Path, densities: Path) -> list[Captioned]:
         "two means in each participant."
     )
     return [("motor-time", motor_time_figure(_read(summary), _read(densities)), caption)]
-
-
-def methods(info: Mapping[str, Any]) -> str:
-    """Sentences for a methods section, from fit.json."""
-    model = info["model"]
-    bound = {"pooled": "once per non-decision distribution", "cells": "in every cell"}
-    text = (
-        "The diffusion model was fitted to each participant by the D*M method (Verdonck and "
-        f"Tuerlinckx, 2016), with a uniform kernel of {model['bandwidth']:g} s and the decision "
-        f"time's variance bounded by the data's {bound[model['variance_bound']]}. Non-decision "
-        "densities were then found by deconvolution"
-        f"{', with a roughness penalty' * model['smooth_density']}."
-    )
-    if model.get("penalise_variability"):
-        text += (
-            " Where the decision had under a third of the variance, the fit was repeated with a "
-            "penalty on extreme values of any estimated sv and sz."
-        )
-    if model["resamples"]:
-        text += (
-            f" Participants' intervals are percentiles of {model['resamples']} bootstrap "
-            "resamples of the trials within each condition."
-        )
-    if info["n_participants"] > 1:
-        text += f" Population values are means over participants (intervals: {info['interval']})."
-    return text
 
 
 @styled

@@ -20,14 +20,16 @@ from emgdecomp.report.figures.style import (
     styled,
 )
 from emgdecomp.report.figures.tiles import span
-from emgdecomp.report.wording import PARAMETERS, condition, outcome_name, quantity, r_squared, short
+from emgdecomp.report.wording import Quantity, condition, outcome_name, r_squared, short
 
 ROW = 0.21
 """Inches for each effect of a forest plot."""
 
 
 @styled
-def forest(effects: pd.DataFrame, series: Mapping[str, str]) -> Figure:
+def forest(
+    effects: pd.DataFrame, series: Mapping[str, str], quantities: Mapping[str, Quantity]
+) -> Figure:
     """Each parameter's effects, with the named series side by side in every row."""
     parts = dict(list(effects.groupby("parameter", sort=False)))
     heights = [len(_rows(part)) + 0.4 for part in parts.values()]
@@ -35,7 +37,7 @@ def forest(effects: pd.DataFrame, series: Mapping[str, str]) -> Figure:
     figure, axes = panels(len(parts), 1, height, height_ratios=heights)
     looks = {name: _look(name, number) for number, name in enumerate(series)}
     for ax, (parameter, part) in zip(axes[:, 0], parts.items(), strict=True):
-        rows, shown = _rows(part), PARAMETERS[parameter]
+        rows, shown = _rows(part), quantities[parameter]
         _label_rows(ax, rows)
         for number, name in enumerate(series):
             own = part[part.series == name]
@@ -49,14 +51,14 @@ def forest(effects: pd.DataFrame, series: Mapping[str, str]) -> Figure:
 
 
 @styled
-def outcome_forest(effects: pd.DataFrame) -> Figure:
+def outcome_forest(effects: pd.DataFrame, quantities: Mapping[str, Quantity]) -> Figure:
     """The paper's Figure 3: a panel for each outcome, coloured by the level an effect is within."""
     outcomes, rows = list(effects.series.unique()), _rows(effects)
     figure, axes = panels(1, len(outcomes), len(rows) * ROW + 0.8, sharey=True)
     palette = level_colours(effects.within) | {"": INK}
     for ax, outcome in zip(axes[0], outcomes, strict=True):
         _label_rows(ax, rows)
-        shown = quantity("mean", outcome)
+        shown = quantities[outcome]
         for within, own in effects[effects.series == outcome].groupby("within"):
             look = {"color": palette[within], "marker": "o"}
             _intervals(ax, own, _positions(own, rows), shown.scale, look)
@@ -68,14 +70,18 @@ def outcome_forest(effects: pd.DataFrame) -> Figure:
 
 @styled
 def parameter_figure(
-    parameter: str, levels: pd.DataFrame, densities: pd.DataFrame, moderator: str | None
+    parameter: str,
+    shown: Quantity,
+    levels: pd.DataFrame,
+    densities: pd.DataFrame,
+    moderator: str | None,
 ) -> Figure:
     """The paper's Figures 4 to 6: a row for each factor, of values and of the effect's posterior.
 
     Both tables have `factor`, `series` and `within`. `levels` adds `level` and the summary columns,
     and `densities` adds `comparison`, `value` and `density`.
     """
-    shown, factors = PARAMETERS[parameter], list(levels.factor.unique())
+    factors = list(levels.factor.unique())
     outcomes = list(levels.series.unique())
     width = min(style.WIDTH, 4.6 * len(outcomes))
     figure, axes = panels(len(factors), 2 * len(outcomes), 1.55 * len(factors) + 0.5, width)
@@ -118,7 +124,13 @@ def parameter_figure(
 
 
 @styled
-def condition_figure(cells: pd.DataFrame, x: str, hue: str | None, rows: Sequence[str]) -> Figure:
+def condition_figure(
+    cells: pd.DataFrame,
+    x: str,
+    hue: str | None,
+    rows: Sequence[str],
+    quantities: Mapping[str, Quantity],
+) -> Figure:
     """The paper's Figure 2, from cells with their `series` and what was `observed` in them."""
     outcomes, names = list(cells.series.unique()), list(cells[x].unique())
     parts = list(cells.groupby(list(rows), sort=False)) if rows else [((), cells)]
@@ -136,7 +148,7 @@ def condition_figure(cells: pd.DataFrame, x: str, hue: str | None, rows: Sequenc
     for number, (row, (levels, part)) in enumerate(zip(axes, parts, strict=True)):
         heading = "\n".join(short(condition([pair]), 24) for pair in zip(rows, levels, strict=True))
         for ax, outcome in zip(row, outcomes, strict=True):
-            shown = quantity("mean", outcome)
+            shown = quantities[outcome]
             for level, look in looks.items():
                 own = part[(part.series == outcome) & (part[hue] == level if hue else True)]
                 at, colour = own[x].map(names.index), look["color"]

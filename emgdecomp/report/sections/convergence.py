@@ -34,7 +34,7 @@ def convergence(results: StoredResults) -> Iterator[Block]:
         yield "Every fit converged, but that alone does not make a fit reliable."
     else:
         yield "Every fit converged, and no check found a reason to distrust one."
-    if any(fit.info["markov_chains"] for fit in results.fits):
+    if any(fit.model.is_posterior for fit in results.fits):
         yield (
             "A sampled fit has converged when its independent chains agree about every population "
             "parameter (R-hat at most 1.01), their draws are worth at least 400 independent ones "
@@ -48,7 +48,7 @@ def convergence(results: StoredResults) -> Iterator[Block]:
             Number(fit.info["n_trials"]),
             Number(fit.info.get("max_r_hat", math.nan), 3),
             Number(fit.info.get("min_ess_bulk", math.nan)),
-            Number(fit.info["divergences"] if fit.info["markov_chains"] else math.nan),
+            Number(fit.info["divergences"] if fit.model.is_posterior else math.nan),
             Number(fit.info.get("chains", math.nan) * fit.info.get("draws", math.nan)),
             Number(fit.info["seconds"]),
         ]

@@ -20,7 +20,6 @@ from emgdecomp.report.figures import dstarm as dstarm_figures
 from emgdecomp.report.sections import findings
 from emgdecomp.report.stored import StoredFit, StoredResults, between
 from emgdecomp.report.wording import (
-    PARAMETERS,
     Quantity,
     condition,
     outcome_name,
@@ -28,7 +27,7 @@ from emgdecomp.report.wording import (
 
 
 def dstarm(results: StoredResults) -> Iterator[Block]:
-    for analysis in results.featured("dstarm"):
+    for analysis in results.featured(lambda model: model.kind == "dstarm"):
         name, unreliable, interval = (
             analysis.name,
             analysis.unreliable,
@@ -61,7 +60,9 @@ def dstarm(results: StoredResults) -> Iterator[Block]:
             title = f"Shape of the non-decision time in {outcome_name(outcome)}"
             yield _population(f"{fit.name}-moments", title, moments, "moment", own)
             if (fit.folder / "sign_tests.csv").is_file():
-                yield Folded("Sign tests over participants", [_sign_tests(fit, own)])
+                yield Folded(
+                    "Sign tests over participants", [_sign_tests(fit, analysis.quantities(), own)]
+                )
         yield Folded("D*M's values in each condition", [effects.cells_table(analysis)])
 
 
@@ -83,16 +84,16 @@ def _population(
     return Table(name, title, ["Condition", "Measure", "Estimate"], rows, note, True, unreliable)
 
 
-def _sign_tests(fit: StoredFit, unreliable: Unreliable) -> Table:
+def _sign_tests(fit: StoredFit, shown: dict[str, Quantity], unreliable: Unreliable) -> Table:
     rows: list[list[Cell]] = [
         [
             dstarm_figures.METHODS[row.method][0],
-            PARAMETERS[row.parameter].label,
+            shown[row.parameter].label,
             f"{row.effect}: {row.comparison}",
             row.within,
             Number(row.positive),
             Number(row.negative),
-            Number(row.median * PARAMETERS[row.parameter].scale, 2),
+            Number(row.median * shown[row.parameter].scale, 2),
             Number(row.p, 4),
         ]
         for row in fit.table("sign_tests", "n").itertuples()

@@ -6,14 +6,14 @@ import pandas as pd
 
 from emgdecomp.errors import InputError
 from emgdecomp.posterior.contrasts import effect_draws
-from emgdecomp.posterior.encoding import UNIT, encoding_time
 from emgdecomp.posterior.labels import MEAN, is_slope
+from emgdecomp.posterior.v1_latency import UNIT, encoding_time
 from emgdecomp.report import effects, wording
 from emgdecomp.report.blocks import Block, Caution, Cell, Folded, Heading, Number, Table, plot
 from emgdecomp.report.derived import effect_densities, level_means, measured_effects
 from emgdecomp.report.figures import effects as effect_figures
-from emgdecomp.report.stored import Analysis, StoredResults, with_reasons
-from emgdecomp.report.wording import MAIN_PARAMETERS, PARAMETERS, listed, outcome_name
+from emgdecomp.report.stored import Analysis, StoredResults, of_decisions, of_process, with_reasons
+from emgdecomp.report.wording import listed, outcome_name
 
 MOST_CONDITIONS = 6
 MOST_FACTORS = 4
@@ -21,12 +21,12 @@ MOST_FACTORS = 4
 
 def findings(results: StoredResults) -> Iterator[Block]:
     """Of a set of models, only where no single model was fitted as well."""
-    featured = results.featured("ddm")
+    featured = results.featured(of_process)
     chosen = [analysis for analysis in featured if not analysis.variant] or featured
     for analysis in chosen:
         if len(chosen) > 1:
             yield Heading(analysis.name)
-        yield from _diffusion(results, analysis)
+        yield from _findings(results, analysis)
 
 
 def in_words(table: pd.DataFrame, analysis: Analysis) -> Iterator[Block]:
@@ -42,12 +42,12 @@ def effect_tables(
     analysis: Analysis, title: str, note: str, key: pd.DataFrame, headers: dict[str, str]
 ) -> Iterator[Table]:
     """Slopes stand apart from differences between levels, since their units differ."""
-    name, marks, slopes = analysis.name, analysis.unreliable, is_slope(key)
-    yield effects.effects_table(f"{name}-effects", title, note, key[~slopes], headers, marks)
+    name, slopes = analysis.name, is_slope(key)
+    yield effects.effects_table(f"{name}-effects", title, note, key[~slopes], headers, analysis)
     if slopes.any():
         note = f"The change for one unit of the covariate's column, at its mean. {note}"
         title = "Slopes on covariates"
-        yield effects.effects_table(f"{name}-slopes", title, note, key[slopes], headers, marks)
+        yield effects.effects_table(f"{name}-slopes", title, note, key[slopes], headers, analysis)
 
 
 def differences(key: pd.DataFrame) -> pd.DataFrame:
@@ -58,7 +58,7 @@ def differences(key: pd.DataFrame) -> pd.DataFrame:
     return key[(key.effect != MEAN) & ~is_slope(key) & (key["mean"].notna() | (key.within == ""))]
 
 
-def _diffusion(results: StoredResults, analysis: Analysis) -> Iterator[Block]:
+def _findings(results: StoredResults, analysis: Analysis) -> Iterator[Block]:
     name, unreliable, info = analysis.name, analysis.unreliable, analysis.first.info
     outcomes = listed(map(outcome_name, analysis.fits))
     compared = effects.difference(results, analysis)
@@ -68,7 +68,7 @@ def _diffusion(results: StoredResults, analysis: Analysis) -> Iterator[Block]:
     key = with_motor[with_motor.series != "measured"]
     clear = "" if unreliable else ", and a change is called clear when that interval excludes 0"
     yield (
-        f"The diffusion model{f' {analysis.variant}' * bool(analysis.variant)} was fitted to"
+        f"The {analysis.model.title}{f' {analysis.variant}' * bool(analysis.variant)} was fitted to"
         f" {outcomes} in {info['n_trials']:,} trials of "
         f"{wording.counted(info['n_participants'], 'participant')}. Each number is a population "
         f"mean with its 95% credible interval{clear}."
@@ -78,10 +78,10 @@ def _diffusion(results: StoredResults, analysis: Analysis) -> Iterator[Block]:
     headers = effects.series_headers(analysis, compared)
     series = {outcome: headers[outcome] for outcome in analysis.fits}
     changes = differences(key)
-    drawn = changes[changes.parameter.isin(MAIN_PARAMETERS)]
+    drawn = changes[changes.parameter.isin(analysis.main_parameters)]
     if not drawn.empty:
         caption = (
-            f"Effects of the factors on the diffusion parameters, fitted to {outcomes}: posterior "
+            f"Effects of the factors on the parameters, fitted to {outcomes}: posterior "
             "means and 95% highest-density intervals."
         )
         if (drawn.within != "").any():
@@ -92,17 +92,16 @@ def _diffusion(results: StoredResults, analysis: Analysis) -> Iterator[Block]:
             effect_figures.forest,
             drawn,
             series,
+            analysis.quantities(),
             unreliable=unreliable,
         )
-    ends = info["boundaries"]
     note = (
-        f"{effects.intervals_note(analysis, compared)} v is drift towards the correct response, "
-        f"and z above 0.5 favours '{ends['upper']}' over '{ends['lower']}'."
+        f"{effects.intervals_note(analysis, compared)} {analysis.model.conventions(info)}".strip()
     )
-    title = f"Diffusion parameters fitted to {outcomes}"
+    title = f"Parameters of the {analysis.model.title}, fitted to {outcomes}"
     yield from effect_tables(analysis, title, note, key, headers)
     if not measured.empty:
-        times = with_motor[(with_motor.parameter == "t") & ~is_slope(with_motor)]
+        times = with_motor[(with_motor.parameter == analysis.shift) & ~is_slope(with_motor)]
         yield from _motor_time(analysis, times, series)
     yield from _by_condition(analysis)
     title = f"Every effect, within every level ({name})"
@@ -110,7 +109,7 @@ def _diffusion(results: StoredResults, analysis: Analysis) -> Iterator[Block]:
         "All estimates",
         [
             effects.cells_table(analysis),
-            effects.effects_table(f"{name}-all", title, note, everything, headers, unreliable),
+            effects.effects_table(f"{name}-all", title, note, everything, headers, analysis),
             effects.coefficients_table(analysis),
         ],
     )
@@ -118,22 +117,28 @@ def _diffusion(results: StoredResults, analysis: Analysis) -> Iterator[Block]:
 
 def _measured(results: StoredResults, analysis: Analysis) -> pd.DataFrame:
     fit = analysis.first.whole
-    if "t" not in fit.designs or "trial" not in fit.trials:
+    if (
+        not of_decisions(fit.model)
+        or analysis.shift not in fit.designs
+        or "trial" not in fit.trials
+    ):
         return pd.DataFrame()
     times = pd.to_numeric(results.kept.set_index(["participant", "trial"]).mt)
     mt = times.reindex(list(zip(fit.trials.participant, fit.trials.trial.astype(str), strict=True)))
-    return measured_effects(fit, mt.reset_index(drop=True)).assign(series="measured")
+    return measured_effects(fit, analysis.shift, mt.reset_index(drop=True)).assign(
+        series="measured"
+    )
 
 
 def _motor_time(analysis: Analysis, rows: pd.DataFrame, fitted: dict[str, str]) -> Iterator[Block]:
     name, unreliable = f"{analysis.name}-motor-time", analysis.unreliable
-    series = {outcome: f"t on {outcome_name(outcome)}" for outcome in fitted}
+    series = {outcome: f"{analysis.shift} on {outcome_name(outcome)}" for outcome in fitted}
     series["measured"] = "Measured MT"
     how = (
         "MT is the mean of the participants' mean motor times in the fitted trials, with a 95% "
         "Student interval; t has its 95% highest-density interval."
     )
-    if covariates := analysis.first.whole.designs["t"].covariates:
+    if covariates := analysis.first.whole.designs[analysis.shift].covariates:
         how += f" Unlike t, MT is not adjusted for {listed(covariates)}."
     yield Heading("Non-decision time beside measured motor time")
     yield (
@@ -143,9 +148,17 @@ def _motor_time(analysis: Analysis, rows: pd.DataFrame, fitted: dict[str, str]) 
     )
     if not (changes := differences(rows)).empty:
         caption = f"Effects on non-decision time and on measured motor time. {how}"
-        yield plot(name, caption, effect_figures.forest, changes, series, unreliable=unreliable)
+        yield plot(
+            name,
+            caption,
+            effect_figures.forest,
+            changes,
+            series,
+            analysis.quantities(),
+            unreliable=unreliable,
+        )
     title = "Non-decision time and measured motor time, in milliseconds"
-    yield effects.effects_table(name, title, how, rows, series, unreliable)
+    yield effects.effects_table(name, title, how, rows, series, analysis)
 
 
 def _by_condition(analysis: Analysis) -> Iterator[Block]:
@@ -155,7 +168,7 @@ def _by_condition(analysis: Analysis) -> Iterator[Block]:
         parameter: [
             name for name in analysis.factors(parameter) if name in designs[parameter].factors
         ]
-        for parameter in MAIN_PARAMETERS
+        for parameter in analysis.main_parameters
     }
     if not any(factors_of.values()):
         return
@@ -175,7 +188,7 @@ def _by_condition(analysis: Analysis) -> Iterator[Block]:
                 )
                 densities.append(effect_densities(own, draws, factor, split).assign(series=outcome))
         caption = (
-            f"{PARAMETERS[parameter].name}. Left: population values with 95% intervals"
+            f"{analysis.quantity(parameter).name}. Left: population values with 95% intervals"
             f"{', averaged over the factors not shown' * (len(factors) > 1)}; the panels of a row "
             "span the same range. Right: the posterior of the difference between the last level "
             "and the first."
@@ -187,6 +200,7 @@ def _by_condition(analysis: Analysis) -> Iterator[Block]:
             caption,
             effect_figures.parameter_figure,
             parameter,
+            analysis.quantity(parameter),
             pd.concat(levels, ignore_index=True),
             pd.concat(densities, ignore_index=True),
             analysis.moderator,
@@ -197,13 +211,15 @@ def _by_condition(analysis: Analysis) -> Iterator[Block]:
 def encoding_analyses(results: StoredResults) -> Iterator[tuple[str, Analysis]]:
     """For each factor declared as mean contrast, a fit with a free `t` at each level if any."""
     for factor, declared in results.settings["factors"].items():
-        found = [a for a in results.featured("ddm") if factor in a.factors("t")]
+        found = [
+            a for a in results.featured(of_decisions) if a.shift and factor in a.factors(a.shift)
+        ]
         if declared["unit"].strip().lower() == UNIT and found:
             yield factor, max(found, key=lambda analysis: _is_free(analysis, factor))
 
 
 def _is_free(analysis: Analysis, factor: str) -> bool:
-    return factor in analysis.first.whole.designs["t"].population.categorical
+    return factor in analysis.first.whole.designs[analysis.shift].population.categorical
 
 
 def _score(value: float) -> Cell:
@@ -212,10 +228,12 @@ def _score(value: float) -> Cell:
 
 def encoding(results: StoredResults) -> Iterator[Block]:
     for factor, analysis in encoding_analyses(results):
-        others = [name for name in analysis.factors("t") if name != factor]
+        others = [name for name in analysis.factors(analysis.shift) if name != factor]
         try:
             parts = [
-                encoding_time(fit.cells, factor, others).assign(series=outcome)
+                encoding_time(
+                    fit.cells[fit.cells.parameter == analysis.shift], factor, others
+                ).assign(series=outcome)
                 for outcome, fit in analysis.fits.items()
             ]
         except InputError as error:

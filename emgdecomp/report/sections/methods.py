@@ -9,9 +9,9 @@ from typing import Any
 
 import pandas as pd
 
+from emgdecomp.phrases import from_to
 from emgdecomp.posterior.comparison import PAIRED
 from emgdecomp.report.blocks import Block, Cell, Folded, Heading, Listing, Table
-from emgdecomp.report.figures import dstarm as dstarm_figures
 from emgdecomp.report.sections.findings import encoding_analyses
 from emgdecomp.report.stored import Analysis, StoredResults
 from emgdecomp.report.wording import counted, listed, outcome_name
@@ -37,15 +37,15 @@ def paragraphs(results: StoredResults) -> list[str]:
             "(Naka & Rushton, 1966) of V1 latency (Reynaud et al., 2012), by R² between the two "
             "after centring both within each condition (Weindel et al., 2021)."
         )
-    if sampled := [fit.info for fit in results.fits if fit.info["markov_chains"]]:
+    if sampled := [fit.info for fit in results.fits if fit.model.is_posterior]:
         chains, draws, tune = (
-            _range([i[key] for i in sampled]) for key in ("chains", "draws", "tune")
+            from_to([i[key] for i in sampled]) for key in ("chains", "draws", "tune")
         )
         failed = [fit.name for fit in results.fits if not fit.info["converged"]]
         found.append(
             "The Bayesian models were written in PyMC (Abril-Pla et al., 2023). "
             f"{_samplers(sampled)} Each fit had {chains} chains of {draws} draws after {tune} "
-            f"warm-up draws (seed {_range([i['seed'] for i in sampled])}). "
+            f"warm-up draws (seed {from_to([i['seed'] for i in sampled])}). "
             "Convergence required a rank-normalised R-hat (Vehtari et al., 2021) of at most 1.01 "
             "and a bulk effective sample size of at least 400 for every population parameter, as "
             "computed by ArviZ (Martin et al., 2026), and no divergence. "
@@ -93,7 +93,7 @@ def methods(results: StoredResults) -> Iterator[Block]:
     yield f"{', '.join(said)}; Python {platform.python_version()}."
     rows: list[list[Cell]] = [
         [analysis.name, name, prior]
-        for analysis in results.featured("ddm", "lmm", "glmm")
+        for analysis in results.featured(lambda model: model.is_posterior)
         for name, prior in analysis.first.info["priors"].items()
     ]
     if rows:
@@ -226,59 +226,13 @@ def _model(members: list[Analysis]) -> str:
     )
     if info["n_participants"] == 1 and "|" in formulas:
         spelled += " With one participant, the participant terms were dropped."
-    if first.kind == "dstarm":
-        return f"{dstarm_figures.methods(info)} This was done for {outcomes}. {spelled}"
-    spelled += " Priors were emgdecomp's defaults"
-    spelled += " except where the model file set them." if model["priors"] else "."
-    if first.kind != "ddm":
-        text = "Accuracy was analysed with a Bayesian logistic mixed model"
-        if first.kind == "lmm":
-            text = (
-                f"The logarithm of {outcomes} in {model['trials']} trials was analysed with a "
-                "Bayesian linear mixed model"
-            )
-        if "correlations" in info["priors"]:
-            text += (
-                f" with correlated participant effects, under an {info['priors']['correlations']} "
-                "prior (Lewandowski et al., 2009)"
-            )
-        return f"{text}. {spelled}"
-    ends, fixed = info["boundaries"], info["fixed"]
-    what = "A Bayesian diffusion model was"
-    if len(members) > 1:
-        what = f"{len(members)} Bayesian diffusion models were"
-    text = (
-        f"{what} fitted to {outcomes} (Ratcliff & McKoon, 2008; diffusion constant 1), with "
-        f"'{ends['upper']}' as the upper boundary and '{ends['lower']}' as the lower"
-        f"{', and with independent participant effects' * ('|' in formulas)}. {spelled}"
-    )
-    if held := [f"{name} at {value:g}" for name, value in fixed.items() if name != "outliers"]:
-        text += f" We fixed {listed(held)}."
-    if "outliers" not in fixed:
-        text += " The share of contaminant trials, with random times and responses, was estimated."
-    elif fixed["outliers"]:
-        text += f" The share of contaminant trials was fixed at {fixed['outliers']:g}."
-    text += _windows([fit.info for fit in first.fits.values()])
-    if len(members) > 1:
-        text += " They were compared by DIC, BPIC (Ando, 2007) and PSIS-LOO (Vehtari et al., 2017)."
-    return text
-
-
-def _windows(infos: list[dict[str, Any]]) -> str:
-    if "windows_by" not in infos[0]:
-        return " The likelihood made no allowance for trials that were lost by their time."
-    by = listed(dict.fromkeys(name for info in infos for name in info["windows_by"]))
-    text = (
-        " To allow for deadlines and for exclusions by time, the likelihood was truncated: within "
-        f"sets of trials (by {by}), it was conditioned on the slowest time and, unless no fast "
-        "trial could be missing, on the fastest."
-    )
-    if any(info["n_fast_guesses"] for info in infos):
-        text += " Where fast guesses remained, it began after them."
-    counted_trials = _range([info["n_inside_windows"] for info in infos])
-    return (
-        f"{text} Of the {infos[0]['n_trials']:,} trials, {counted_trials} lay within those limits."
-    )
+    opening = first.model.methods_opening(outcomes, info, len(members))
+    said = [opening, spelled, *first.model.methods_details([f.info for f in first.fits.values()])]
+    if len(members) > 1 and first.model.is_posterior:
+        said += [
+            "They were compared by DIC, BPIC (Ando, 2007) and PSIS-LOO (Vehtari et al., 2017)."
+        ]
+    return " ".join(said)
 
 
 def _differences(results: StoredResults) -> str:
@@ -304,7 +258,3 @@ def _coding(coding: dict[str, dict[str, float]]) -> str:
 def _formula(name: str, alternatives: list[str | float]) -> str:
     written = (f"~ {x}" if isinstance(x, str) else f"= {x:g}" for x in dict.fromkeys(alternatives))
     return f"{name} {', or '.join(written)}"
-
-
-def _range(values: list[int]) -> str:
-    return f"{min(values):,}" + f" to {max(values):,}" * (max(values) > min(values))

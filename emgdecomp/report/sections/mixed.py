@@ -15,7 +15,7 @@ from emgdecomp.report.blocks import (
 from emgdecomp.report.figures import checks as check_figures
 from emgdecomp.report.figures import effects as effect_figures
 from emgdecomp.report.sections import findings
-from emgdecomp.report.stored import OUTCOMES, Analysis, StoredFit, StoredResults
+from emgdecomp.report.stored import OUTCOMES, Analysis, StoredFit, StoredResults, of_measures
 from emgdecomp.report.wording import (
     listed,
     outcome_name,
@@ -28,7 +28,7 @@ SKEWED, HEAVY_TAILED, UNEQUAL, OVERDISPERSED = 0.5, 1.0, 1.5, 1.5
 def mixed(results: StoredResults) -> Iterator[Block]:
     """Models of accuracy and of times that share their formula are shown together."""
     merged: list[Analysis] = []
-    for analysis in results.featured("lmm", "glmm"):
+    for analysis in results.featured(of_measures):
         for at, other in enumerate(merged):
             models = (each.first.info["model"] for each in (analysis, other))
             one, two = ((model["formulas"], model["coding"]) for model in models)
@@ -65,7 +65,9 @@ def _mixed(results: StoredResults, analysis: Analysis) -> Iterator[Block]:
             "highest-density intervals, overall (black) and within the levels of another factor."
         )
         draw = effect_figures.outcome_forest
-        yield plot(f"{name}-effects", caption, draw, changes, unreliable=unreliable)
+        yield plot(
+            f"{name}-effects", caption, draw, changes, analysis.quantities(), unreliable=unreliable
+        )
     headers = effects.series_headers(analysis, compared)
     note = effects.intervals_note(analysis, compared)
     if "correct" in factors:
@@ -73,7 +75,7 @@ def _mixed(results: StoredResults, analysis: Analysis) -> Iterator[Block]:
     yield from findings.effect_tables(analysis, "Effects in the mixed models", note, key, headers)
     yield from _residuals(analysis)
     title = f"Every effect, within every level ({name})"
-    full = effects.effects_table(f"{name}-all", title, note, everything, headers, unreliable)
+    full = effects.effects_table(f"{name}-all", title, note, everything, headers, analysis)
     yield Folded(
         "All estimates", [effects.cells_table(analysis), full, effects.coefficients_table(analysis)]
     )
@@ -96,7 +98,17 @@ def _conditions(analysis: Analysis, factors: list[str]) -> Plots:
         cells = cells[number < MOST_ROWS]
         caption += f" The first {MOST_ROWS} combinations of {listed(rows)} are shown."
     draw, name = effect_figures.condition_figure, f"{analysis.name}-conditions"
-    return plot(name, caption, draw, cells, x, hue or None, rows, unreliable=analysis.unreliable)
+    return plot(
+        name,
+        caption,
+        draw,
+        cells,
+        x,
+        hue or None,
+        rows,
+        analysis.quantities(),
+        unreliable=analysis.unreliable,
+    )
 
 
 def _residuals(analysis: Analysis) -> Iterator[Block]:
@@ -119,6 +131,7 @@ def _residuals(analysis: Analysis) -> Iterator[Block]:
         check_figures.residual_figure,
         {outcome: fit.table("residual_bins", "n") for outcome, fit in fits},
         {o: fit.table("residual_quantiles", "normal") for o, fit in fits if o != "correct"},
+        analysis.quantities(),
         unreliable=analysis.unreliable,
     )
 

@@ -11,14 +11,14 @@ from emgdecomp.report.figures.checks import (
     quantile_probability,
 )
 from emgdecomp.report.figures.tiles import MOST_TILES
-from emgdecomp.report.stored import Analysis, StoredResults, between
+from emgdecomp.report.stored import Analysis, StoredResults, between, of_decisions
 from emgdecomp.report.wording import condition, outcome_name
 
 MOST_PANELS = 6
 
 
 def predictive(results: StoredResults) -> Iterator[Block]:
-    featured = results.featured("ddm")
+    featured = results.featured(of_decisions)
     for analysis in featured:
         if len(featured) > 1:
             yield Heading(analysis.name)

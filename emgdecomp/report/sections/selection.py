@@ -37,7 +37,8 @@ def selection(results: StoredResults) -> Iterator[Block]:
         )
         if terms.duplicated().any():
             terms = formulas[varied].astype(str)
-        best = next(a.variant for a in results.featured("ddm") if a.study_name == name)
+        ranked = results.featured(lambda model: model.is_posterior)
+        best = next(a.variant for a in ranked if a.study_name == name)
         marks = {(m, o): mark([f.info]) for m, a in members.items() for o, f in a.fits.items()}
         criteria = criteria.assign(
             mark=[marks.get(fit, "") for fit in zip(criteria.model, criteria.outcome, strict=True)]

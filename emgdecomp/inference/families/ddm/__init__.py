@@ -8,6 +8,7 @@ import pandas as pd
 from emgdecomp.inference.families.choices import ChoiceFamily
 from emgdecomp.inference.families.ddm.parameters import ST, SV, SZ, A, T, V, Z
 from emgdecomp.inference.families.family import Array, Index, Observed, Trials
+from emgdecomp.inference.settings import Record
 
 
 class Ddm(ChoiceFamily):
@@ -17,8 +18,16 @@ class Ddm(ChoiceFamily):
     source: ClassVar = "Ratcliff & McKoon, 2008; diffusion constant 1"
     parameters: ClassVar = (V, A, Z, T, SV, SZ, ST)
     towards_correct: ClassVar = ("v",)
+    implied_by_version_1: ClassVar = {"truncation": False}
 
     kind: Literal["ddm"] = "ddm"
+
+    def conventions(self, record: Record) -> str:
+        ends = record["boundaries"]
+        return (
+            "v is drift towards the correct response, and z above 0.5 favours "
+            f"'{ends['upper']}' over '{ends['lower']}'."
+        )
 
     def is_symmetric(self) -> bool:
         return self.fixed_values().get("z") == 0.5
@@ -44,3 +53,14 @@ class Ddm(ChoiceFamily):
         from emgdecomp import wfpt
 
         return Observed(*wfpt.simulate(*parameters.T[:, cell], seed=rng))
+
+    @classmethod
+    def simulation_rules(cls, table: pd.DataFrame) -> dict[str, pd.Series]:
+        v, a, z, t, sv, sz, st = (table[each.name] for each in cls.parameters)
+        return {
+            "v must be between -50 and 50": v.abs() <= 50,
+            "a must be above 0 and at most 20": (a > 0) & (a <= 20),
+            "sv, sz and st cannot be negative": (sv >= 0) & (sz >= 0) & (st >= 0),
+            "z - sz/2 and z + sz/2 must lie between 0 and 1": (z - 0.5).abs() + sz / 2 < 0.5,
+            "t is in seconds, from st/2 to 10": (t >= st / 2) & (t <= 10),
+        }

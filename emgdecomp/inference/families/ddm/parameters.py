@@ -2,10 +2,10 @@
 
 from emgdecomp.inference.parameters import POSITIVE, Parameter, Unlinked
 
-V = Parameter("v", "drift rate", "Normal(2, 3)", 2.0, spread=2, effect=4, usual_spread=0.5)
+V = Parameter("v", "drift", "Normal(2, 3)", 2.0, spread=2, effect=4, usual_spread=0.5)
 A = Parameter(
     "a",
-    "boundary separation",
+    "boundary",
     "Gamma(1.5, 0.75)",
     start=1.2,
     spread=2,
@@ -14,7 +14,7 @@ A = Parameter(
     limits=POSITIVE,
 )
 Z = Parameter(
-    "z", "start point", "Normal(0, 0.5)", 0.5, "logit", spread=0.5, effect=0.5, left_out=0.5
+    "z", "starting point", "Normal(0, 0.5)", 0.5, "logit", spread=0.5, effect=0.5, left_out=0.5
 )
 T = Parameter(
     "t",
@@ -30,7 +30,7 @@ T = Parameter(
 )
 SV = Parameter(
     "sv",
-    "variability of drift",
+    "drift variability",
     "Normal(0, 1)",
     start=0.6,
     link="log",
@@ -42,7 +42,7 @@ SV = Parameter(
 )
 SZ = Parameter(
     "sz",
-    "range of start points",
+    "starting-point variability",
     "Normal(-1.2, 1.2)",
     start=0.3,
     link="logit",
@@ -55,7 +55,7 @@ SZ = Parameter(
 )
 ST = Parameter(
     "st",
-    "range of non-decision times",
+    "non-decision variability",
     "Normal(-2, 1)",
     start=0.1,
     link="log",

@@ -12,6 +12,7 @@ from pydantic import Field
 from emgdecomp.inference.families.family import Array, Checks, Family, Index, Observed, Trials
 from emgdecomp.inference.formulas.priors import SpreadPriorText
 from emgdecomp.inference.parameters import POSITIVE, Parameter
+from emgdecomp.inference.settings import Record
 from emgdecomp.trials.columns import SIZES
 from emgdecomp.trials.outcomes import QUANTITIES
 
@@ -28,6 +29,15 @@ class MixedModel(Family):
 
     def correlation_prior(self) -> float:
         return self.lkj
+
+    def _analysed(self, what: str, record: Record) -> str:
+        text = f"{what} was analysed with a Bayesian {self.title}"
+        if prior := record["priors"].get("correlations"):
+            text += (
+                f" with correlated participant effects, under an {prior} prior (Lewandowski et "
+                "al., 2009)"
+            )
+        return f"{text}."
 
 
 class Lmm(MixedModel):
@@ -47,6 +57,7 @@ class Lmm(MixedModel):
             spread=0.3,
             effect_spread=0.3,
             usual_spread=0.08,
+            is_outcome=True,
         ),
         Parameter(
             "sigma",
@@ -68,6 +79,9 @@ class Lmm(MixedModel):
     def suited_to(self, outcome: str) -> "Lmm":
         suited = LmmOfSizes if outcome in SIZES else Lmm
         return suited.model_construct(self.model_fields_set, **dict(self))
+
+    def methods_opening(self, outcomes: str, record: Record, models: int) -> str:
+        return self._analysed(f"The logarithm of {outcomes} in {self.trials} trials", record)
 
     def select(self, trials: pd.DataFrame, outcome: str) -> pd.DataFrame:
         from emgdecomp.inference.families.mixed.checks import correct_trials
@@ -134,9 +148,11 @@ class Glmm(MixedModel):
             "Normal(1.5, 2.5)",
             start=0.8,
             link="logit",
+            unit="share",
             effect=2.5,
             effect_spread=1.0,
             usual_spread=0.4,
+            is_outcome=True,
         ),
     )
 
@@ -148,6 +164,9 @@ class Glmm(MixedModel):
     def suited_to(self, outcome: str) -> "Glmm":
         suited = Glmm if outcome == "correct" else GlmmOfEvents
         return suited.model_construct(self.model_fields_set, **dict(self))
+
+    def methods_opening(self, outcomes: str, record: Record, models: int) -> str:
+        return self._analysed(outcomes[:1].upper() + outcomes[1:], record)
 
     def select(self, trials: pd.DataFrame, outcome: str) -> pd.DataFrame:
         from emgdecomp.inference.families.mixed.checks import check_shares

@@ -20,13 +20,13 @@ def v1_latency(contrast: ArrayLike) -> NDArray[np.float64]:
 
 
 def encoding_time(cells: pd.DataFrame, factor: str, others: Sequence[str]) -> pd.DataFrame:
-    """The rows of `t` in a cells table, with the columns `percent`, `v1` and `r_squared` added.
+    """The cells of a non-decision time `t`, with the columns `percent`, `v1` and `r_squared` added.
 
     Within each combination of the `others` factors, `v1` is the curve moved to the mean of `t`,
     and `r_squared` is the share of the variance of `t` that it accounts for. Nothing but that
     mean is fitted, so it is negative where a flat line does better.
     """
-    table = cells[cells.parameter == "t"].reset_index(drop=True)
+    table = cells.reset_index(drop=True)
     percent = pd.to_numeric(table[factor], errors="coerce")
     if not percent.between(0, 100).all() or percent.max() <= 1:
         raise InputError(

@@ -32,7 +32,7 @@ MEASURES = (
 def motor_time_check(rt_fit: Fit, pmt_fit: Fit) -> dict[str, pd.DataFrame]:
     """Empty unless these are one D*M model's fits to RT and to PMT, with motor times."""
     is_pair = (rt_fit.outcome, pmt_fit.outcome) == ("rt", "pmt") and rt_fit.model == pmt_fit.model
-    if not (is_pair and rt_fit.model.kind == "dstarm" and "motor" in pmt_fit.data["densities"]):
+    if not (is_pair and "motor" in pmt_fit.data["densities"]):
         return {}
     rt, pmt, mt = (
         _read(rt_fit, "nondecision"),
