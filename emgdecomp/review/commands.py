@@ -9,7 +9,7 @@ import pandas as pd
 
 from emgdecomp.errors import InputError, suggest
 from emgdecomp.onsets.corrections import changed_recording, read_corrections
-from emgdecomp.onsets.corrections.log import Decision
+from emgdecomp.onsets.corrections.log import Decision, person_key
 from emgdecomp.pipeline.cache.onsets import load_onsets
 from emgdecomp.pipeline.study.settings import StudySource, locate
 from emgdecomp.pipeline.study.sources import find_participants
@@ -40,7 +40,7 @@ def corrections(
         say(f"{done} the decisions on {count} trials of {name}.")
     for entry in log.blindings:
         if not entry.blind:
-            say(f"{entry.who} unblinded on {entry.when:%Y-%m-%d at %H:%M}.")
+            say(f"{log.spelling(entry.who)} unblinded on {entry.when:%Y-%m-%d at %H:%M}.")
     counts = []
     for name, marks in everyone.items():
         placed = log.place(name, marks.events, study.channels_of(name))
@@ -71,16 +71,28 @@ def agreement(study: StudySource, out: Path | str | None = None) -> pd.DataFrame
                     f"{len(placed.stranded)} trials of {name} are left out: the recording changed."
                 )
             tables.append(marked_trials(name, marks.events, placed.current))
+    names = {opinion: log.spelling(opinion) if opinion else "main" for opinion in opinions}
     pairs = [
-        pair_up(*(pd.concat(opinions[opinion]) for opinion in pair), pair[0] or "main", pair[1])
-        for pair in combinations(opinions, 2)
+        _of_two_people(pair_up(pd.concat(opinions[a]), pd.concat(opinions[b]), names[a], names[b]))
+        for a, b in combinations(opinions, 2)
     ]
     if not any(len(pair) for pair in pairs):
         raise InputError(
-            f"No trial in {log.folder} has been marked twice independently. Have a second person "
-            "run `emgdecomp review STUDY --as NAME --independent`."
+            f"No trial in {log.folder} has been marked by two people independently. Have a second "
+            "person run `emgdecomp review STUDY --as NAME --independent`."
         )
     table = pd.concat([summarise(pair) for pair in pairs if len(pair)], ignore_index=True)
     write_table(pd.concat(pairs, ignore_index=True), out / "agreement-trials.csv")
     write_table(table, out / "agreement.csv")
     return table
+
+
+def _of_two_people(both: pd.DataFrame) -> pd.DataFrame:
+    """Whoever repeats their own marks would pass for a second person who agrees."""
+    same = both["who_first"].map(person_key) == both["who_second"].map(person_key)
+    if same.any():
+        notice(
+            f"{same.sum()} trials are left out: {both['second'].iloc[0]} marked them both times. "
+            "To compare a person with their earlier self, give the second review another name."
+        )
+    return both[~same]

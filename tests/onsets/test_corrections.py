@@ -15,7 +15,15 @@ from pydantic_core import to_json
 from emgdecomp.errors import InputError
 from emgdecomp.onsets.corrections import read_corrections
 from emgdecomp.onsets.corrections.changed_recording import carry_over, set_aside
-from emgdecomp.onsets.corrections.log import Blinding, Burst, Decision, append, log_files, writing
+from emgdecomp.onsets.corrections.log import (
+    Blinding,
+    Burst,
+    Decision,
+    LogFile,
+    append,
+    log_files,
+    writing,
+)
 
 CHANNELS = {"left": ("EXG1", "EXG2"), "right": ("EXG3", "EXG4")}
 TRIGGERS = np.array([1000, 3000, 5000])
@@ -78,7 +86,7 @@ def test_each_verdict_is_reported(tmp_path):
 
 def test_a_line_is_plain_json_with_who_when_and_the_automatic_onset(tmp_path):
     line = json.loads(write(tmp_path, decision()).read_text(encoding="utf-8"))
-    assert (line["version"], line["who"]) == (1, "Zoé")
+    assert (line["version"], line["who"]) == (2, "Zoé")
     assert abs(datetime.fromisoformat(line["when"]) - datetime.now(UTC)).total_seconds() < 600
     assert (line["bursts"][0]["onset"], line["automatic"][0]["onset"]) == (0.375, 0.4)
 
@@ -266,7 +274,7 @@ def test_a_log_saved_by_notepad_is_read_and_continued(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (b'"version":1', b'"version":2', "line 1 was written by a newer emgdecomp"),
+        (b'"version":2', b'"version":3', "line 1 was written by a newer emgdecomp"),
         (b'"kind":"trial"', b'"kind"', "line 1 is damaged"),
         (b'"accepted"', b'"fine"', r"line 1 is damaged \(status"),
     ],
@@ -282,3 +290,24 @@ def test_a_line_that_cannot_be_understood_is_never_skipped(tmp_path, old, new, m
 def test_any_name_gets_a_file_inside_the_folder(tmp_path, name):
     assert write(tmp_path, decision(who=name)).parent == tmp_path
     assert applied(tmp_path).trials.reviewer[1] == name
+
+
+FORMAT_1 = """\
+{"version":1,"when":"2026-05-04T09:00:00Z","who":"Ana","kind":"blinding","blind":false}
+{"version":1,"when":"2026-05-04T09:00:01Z","who":"Ana","kind":"release","participant":"S1",\
+"decisions":["000000000000"]}
+{"version":1,"when":"2026-05-04T09:00:02Z","who":"ana","kind":"trial","participant":"S1","trial":2,\
+"action":"reject","status":"rejected","reason":"hum","bursts":[{"hand":"left","onset":0.375,\
+"offset":0.7,"size":80.0}],"automatic":[{"hand":"left","onset":0.4,"offset":0.7,"size":99.0}],\
+"blind":false,"independent":false,"rt":0.5,"delay":0.0,"recording":"abc","trigger":3000,\
+"channels":{"left":["EXG1","EXG2"],"right":["EXG3","EXG4"]},"id":"454e7084a942","replaces":[]}
+"""
+
+
+def test_every_kind_of_line_of_format_1_is_read_with_nothing_lost(tmp_path):
+    (tmp_path / "ana-edits.jsonl").write_text(FORMAT_1, encoding="utf-8")
+    read = [json.loads(to_json(entry)) for entry in LogFile(tmp_path / "ana-edits.jsonl").news()]
+    stored = list(map(json.loads, FORMAT_1.splitlines()))
+    stored[2] |= {"chosen_by": "reviewer", "lot": None}
+    assert read == stored
+    assert applied(tmp_path).trials.loc[1, ["reviewer", "rejected"]].tolist() == ["Ana", "hum"]

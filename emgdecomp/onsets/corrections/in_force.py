@@ -26,6 +26,7 @@ from emgdecomp.onsets.corrections.log import (
     LogFile,
     Release,
     log_files,
+    person_key,
 )
 from emgdecomp.progress import notice
 
@@ -70,6 +71,7 @@ class Corrections:
     def _forget(self) -> None:
         self.blindings: list[Blinding] = []
         self.ids: set[str] = set()
+        self._spellings: dict[str, str] = {}
         self._files: dict[Path, LogFile] = {}
         self._replaced: set[str] = set()
         self._released: set[str] = set()
@@ -93,6 +95,7 @@ class Corrections:
                 self._take(entry, path)
 
     def _take(self, entry: Line, path: Path) -> None:
+        self._spellings.setdefault(person_key(entry.who), entry.who)
         match entry:
             case Decision():
                 trials = self._last[entry.opinion][entry.participant]
@@ -107,6 +110,21 @@ class Corrections:
     @property
     def opinions(self) -> list[str]:
         return sorted(opinion for opinion, marked in self._last.items() if any(marked.values()))
+
+    def spelling(self, name: str) -> str:
+        """A person's name as the log first has it."""
+        return self._spellings.get(person_key(name), name)
+
+    def highest_lot(self) -> float:
+        """How far the random sample has been drawn, in the marks that `run` uses."""
+        drawn = (
+            decision.lot or 0
+            for trials in self._last[MAIN].values()
+            for by_file in trials.values()
+            for decision in by_file.values()
+            if decision.status != "unreviewed" and decision.id not in self._replaced
+        )
+        return max(drawn, default=0)
 
     def latest(
         self, participant: str, event: Any, events: pd.DataFrame, opinion: str = MAIN
@@ -144,10 +162,10 @@ class Corrections:
         return [found for found in decided if found and found[-1].status != "unreviewed"]
 
     def digest(self, participant: str) -> str:
-        """Changes when, and only when, something that `apply` reads does."""
+        """Changes when, and only when, something that `run` reads does."""
         read = attrgetter(
             *("who", "status", "reason", "bursts", "automatic"),
-            *("delay", "channels", "recording", "trigger"),
+            *("delay", "channels", "recording", "trigger", "blind", "chosen_by", "lot"),
         )
         in_force = (found[-1] for found in self._decided(participant, MAIN))
         content = [(read(decision), decision.id in self._released) for decision in in_force]
@@ -199,7 +217,7 @@ class Corrections:
             "trial": events["trial"].to_numpy(),
             "reviewed": [d is not None for d in decisions],
             "changed": [d is not None and d.changed for d in decisions],
-            "reviewer": [d.who if d else "" for d in decisions],
+            "reviewer": [self.spelling(d.who) if d else "" for d in decisions],
             "rejected": [d.reason if d and d.status == "rejected" else "" for d in decisions],
         }
         return Reviewed(

@@ -4,6 +4,7 @@ import codecs
 import os
 import re
 import secrets
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -17,16 +18,23 @@ from pydantic_core import to_json
 from emgdecomp.errors import InputError
 from emgdecomp.files import NOT_OFFERED, locked, sync_folder
 
-VERSION = 1
+VERSION = 2
+"""Format 1 lacks `chosen_by` and `lot`, and is read with their defaults."""
 INTERRUPTED = b" # interrupted while writing; never reported as saved"
 LOCK_SECONDS = 5
 MAIN = ""
-"""The marks that `run` uses. Each independent second opinion goes by its author's name."""
+"""The marks that `run` uses. Each independent second opinion goes by its author's `person_key`."""
 
 type Status = Literal["unreviewed", "accepted", "rejected"]
+type Chooser = Literal["doubt", "lot", "reviewer"]
 
 # Records have slots because a study's log holds them by the hundred thousand.
 FINITE = ConfigDict(allow_inf_nan=False)
+
+
+def person_key(name: str) -> str:
+    """The same for one name, whatever its letter case, its spacing and how accents were typed."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def new_id() -> str:
@@ -49,7 +57,7 @@ class Burst:
 
 @dataclass(frozen=True, slots=True, kw_only=True, config=FINITE)
 class Entry:
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     when: AwareDatetime = Field(
         default_factory=lambda: datetime.now().astimezone().replace(microsecond=0)
     )
@@ -96,10 +104,14 @@ class Decision(Entry):
     channels: dict[str, tuple[str, ...]]
     id: str = Field(default_factory=new_id)
     replaces: tuple[str, ...] = ()
+    chosen_by: Chooser = "reviewer"
+    """What brought the trial up: its place in the order of doubt, the random sample, or neither."""
+    lot: float | None = None
+    """Its number in the draw, if it was chosen by lot."""
 
     @property
     def opinion(self) -> str:
-        return self.who if self.independent else MAIN
+        return person_key(self.who) if self.independent else MAIN
 
     @property
     def changed(self) -> bool:
@@ -176,7 +188,7 @@ def writing(folder: Path) -> Iterator[None]:
 
 def append(folder: Path, who: str, entries: Iterable[Entry]) -> None:
     """Return once the entries are on disk, or raise OSError and leave all earlier lines be."""
-    path = folder / f"{re.sub(r'\W+', '-', who.casefold())[:60]}-edits.jsonl"
+    path = folder / f"{re.sub(r'\W+', '-', person_key(who))[:60]}-edits.jsonl"
     content = b"".join(to_json(entry) + b"\n" for entry in entries)
     with path.open("ab", buffering=0) as file:
         size = file.seek(0, os.SEEK_END)
