@@ -16,7 +16,7 @@ from pydantic_core import to_json
 
 from emgdecomp.errors import InputError
 from emgdecomp.review.messages import Blindness, Edit, View
-from emgdecomp.review.state import ConflictError, ReviewState
+from emgdecomp.review.state import ConflictError, NotReadYetError, ReviewState
 
 STATIC = Path(__file__).parent / "static"
 # Any port: at the near end of an SSH tunnel it need not be ours.
@@ -59,6 +59,10 @@ def create_app(review: ReviewState, token: str) -> FastAPI:
     def overview(participant: str) -> Response:
         return _json(review.participant(participant).overview())
 
+    @app.get("/api/advice")
+    def advice(participant: str = "") -> Response:
+        return _json(review.advice(participant))
+
     @app.get("/api/trial")
     def trial(participant: str, trial: int) -> Response:
         return _json(review.trial(participant, trial))
@@ -75,7 +79,7 @@ def create_app(review: ReviewState, token: str) -> FastAPI:
     def view(view: View) -> None:
         review.remember(view)
 
-    for kind in (ConflictError, InputError, RequestValidationError, OSError):
+    for kind in (ConflictError, NotReadYetError, InputError, RequestValidationError, OSError):
         app.add_exception_handler(kind, _explain)
     return app
 
@@ -102,6 +106,8 @@ def _explain(request: Request, error: Exception) -> Response:
         case RequestValidationError():
             problem = error.errors()[0]
             return _error(422, f"{problem['loc'][-1]}: {problem['msg']}.")
+        case NotReadYetError():
+            return _error(503, str(error))
         case Timeout():
             return _error(503, "Another program is holding the corrections folder.")
         case OSError():

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
-from emgdecomp.onsets.corrections.log import Status
+from emgdecomp.onsets.corrections.log import Chooser, Status
 
 Seconds = Annotated[float, Field(ge=-3600, le=3600)]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)]
@@ -29,6 +29,8 @@ class Mark(Message):
 class Edit(Message):
     participant: str
     trial: int
+    anchor: str | None = None
+    """As it came with the trial, perhaps from a server that has since been restarted."""
     id: str = Field(pattern=r"^[0-9a-f]{12}$")
     base: list[str]
     """The revision that the page showed when the edit was made."""
@@ -36,6 +38,9 @@ class Edit(Message):
     status: Status
     reason: Text = ""
     bursts: list[Mark] = Field(max_length=500)
+    chosen_by: Chooser = "reviewer"
+    blind: bool = True
+    """False if the page showed the conditions, as it can still do after the server's restart."""
 
     @model_validator(mode="after")
     def _reason_for_rejection(self) -> Self:
@@ -55,6 +60,8 @@ class View(Message):
     show: Text = "all"
     order: Literal["doubt", "recorded", "shuffled", "participant", "class"] = "doubt"
     at: tuple[str, int] | None = None
+    aside: tuple[str, int] | None = None
+    """A trial that was opened out of turn."""
     gain: float = Field(default=1, gt=0)
     threshold: bool = False
     profile: bool = False

@@ -1,6 +1,7 @@
 """One participant's trials and signals, as the page may see them.
 
-Nothing here but `condition` gives the stimulus, its code, a factor, correctness or an exclusion.
+Nothing here but `condition` gives the stimulus, its code, a factor or correctness, or an
+exclusion that rests on them.
 """
 
 import base64
@@ -11,16 +12,20 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from emgdecomp.errors import InputError
 from emgdecomp.onsets.corrections.in_force import rows
 from emgdecomp.onsets.corrections.log import Burst
+from emgdecomp.onsets.corrections.sample import lots
 from emgdecomp.onsets.detect import Trace, trace
 from emgdecomp.onsets.filter import condition
+from emgdecomp.pipeline.cache.digests import digest
 from emgdecomp.pipeline.signal_window import Window, read_window
 from emgdecomp.pipeline.steps.onsets import Onsets
 from emgdecomp.pipeline.study.settings import RESERVED, Study
 from emgdecomp.pipeline.study.sources import Sources
+from emgdecomp.trials.lost import lost_anyway
 
 BLIND_COLUMNS = ("trial", "rt", "response", "doubt", "problem")
 MARGIN = 1.0
@@ -71,13 +76,27 @@ class Participant:
     def events(self) -> dict[int, Any]:
         return {event.trial: event for event in rows(self.marks.events)}
 
+    @cached_property
+    def lots(self) -> pd.Series:
+        return lots(self.marks.events)
+
+    @cached_property
+    def lost(self) -> pd.Series:
+        return lost_anyway(self.marks.events, self.name, self._study.exclusions)
+
+    @cached_property
+    def _bursts(self) -> dict[int, list[Any]]:
+        by_trial: dict[int, list[Any]] = {}
+        for burst in rows(self.marks.bursts):
+            by_trial.setdefault(burst.trial, []).append(burst)
+        return by_trial
+
     def automatic(self, trial: int) -> tuple[Burst, ...]:
-        bursts = self.marks.bursts
         return tuple(
             Burst(
                 hand=each.hand, onset=each.onset, offset=known(each.offset), size=known(each.size)
             )
-            for each in rows(bursts[bursts["trial"] == trial])
+            for each in self._bursts.get(trial, ())
         )
 
     def event(self, trial: int) -> Any:
@@ -85,11 +104,17 @@ class Participant:
             raise InputError(f"{self.name} has no trial {trial}.")
         return self.events[trial]
 
+    def anchor(self, trial: int) -> str:
+        """Changes if the trial's number, times or hands come to mean another piece of signal."""
+        event = self.event(trial)
+        return digest([event.recording, event.sample, self.channels])
+
     def index(self) -> dict[str, Any]:
         """Column by column, which is several times quicker to send than row by row."""
         events, bursts = self.marks.events, self.marks.bursts
+        trials = {name: events[name].tolist() for name in BLIND_COLUMNS}
         return {
-            "trials": {name: events[name].tolist() for name in BLIND_COLUMNS},
+            "trials": trials | {"lot": self.lots.tolist(), "lost": self.lost.tolist()},
             "bursts": {name: bursts[name].tolist() for name in ("trial", "hand", "onset")},
         }
 
@@ -122,6 +147,8 @@ class Participant:
         return {name: getattr(event, name) for name in BLIND_COLUMNS} | {
             "participant": self.name,
             "onset_problem": event.onset_problem,
+            "anchor": self.anchor(trial),
+            "lost": self.lost[trial],
             "automatic": self.automatic(trial),
             "hands": list(self.channels),
             "rate": event.rate,

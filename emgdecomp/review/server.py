@@ -51,7 +51,7 @@ def serve(
     with _listen(port) as listener, threadpool_limits(1), suppress(KeyboardInterrupt):
         threading.Thread(target=load, daemon=True).start()
         address = f"http://{HOST}:{listener.getsockname()[1]}/?token={token}"
-        say(f"Reviewing as {name}. Every edit is saved at once; stop with Ctrl-C. Open:")
+        say(f"Reviewing as {review.reviewer}. Every edit is saved at once; stop with Ctrl-C. Open:")
         print(address, flush=True)
         if open_browser:
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()

@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from emgdecomp.errors import InputError
 from emgdecomp.files import replacing
 from emgdecomp.onsets.corrections.in_force import (
@@ -17,7 +19,16 @@ from emgdecomp.onsets.corrections.in_force import (
     read_corrections,
     transpose,
 )
-from emgdecomp.onsets.corrections.log import MAIN, Blinding, Burst, Decision, append, writing
+from emgdecomp.onsets.corrections.log import (
+    MAIN,
+    Blinding,
+    Burst,
+    Chooser,
+    Decision,
+    append,
+    person_key,
+    writing,
+)
 from emgdecomp.pipeline.cache.digests import digest
 from emgdecomp.pipeline.cache.onsets import iter_onsets
 from emgdecomp.pipeline.cache.results_folder import CACHE
@@ -26,6 +37,7 @@ from emgdecomp.pipeline.study.sources import find_participants
 from emgdecomp.progress import notice
 from emgdecomp.review.messages import Edit, Mark, View
 from emgdecomp.review.participant import Participant, known
+from emgdecomp.review.stopping import Advice, advise, findings
 
 LULL = 0.2
 """Stored marks arrive within this many seconds of each other. The page waits for all of those, so
@@ -40,6 +52,10 @@ class ConflictError(Exception):
         self.state = state
 
 
+class NotReadYetError(Exception):
+    """A page that outlived the last server asks for a participant whose turn is still to come."""
+
+
 class ReviewState:
     def __init__(self, study: Study, out: Path, reviewer: str, independent: bool) -> None:
         if not study.recordings.files:
@@ -47,17 +63,22 @@ class ReviewState:
                 "This study has markers but no recordings, so there is no signal to review. Add "
                 "'recordings.files' to the study file."
             )
-        self.reviewer = reviewer
         self.loading = True
         self._blind = True
         self._study = study
         self._out = out
-        self._opinion = reviewer if independent else MAIN
+        self._opinion = person_key(reviewer) if independent else MAIN
         self._sources = find_participants(study)
         self._log = read_corrections(study.folder / "corrections", self._sources)
+        self.reviewer = self._log.spelling(reviewer)
         self._log_lock = threading.Lock()
         self._view_lock = threading.Lock()
-        self._view_file = out / CACHE / "review" / f"{digest([reviewer, independent])}.json"
+        role = [person_key(reviewer), independent]
+        self._view_file = out / CACHE / "review" / f"{digest(role)}.json"
+        self._identity = digest([role, study.folder.resolve()])
+        """By which a page knows the same review again after a restart."""
+        self._findings: dict[str, pd.DataFrame] = {}
+        self._edits_in_findings = 0
         self._participants: dict[str, Participant] = {}
         self._last_arrival = -math.inf
         self._warnings: list[str] = []
@@ -98,6 +119,8 @@ class ReviewState:
 
     def participant(self, name: str) -> Participant:
         if name not in self._participants:
+            if self.loading and name in self._sources:
+                raise NotReadYetError(f"The recording of {name} is still being read.")
             raise InputError(f"No participant {name} has been read.")
         return self._participants[name]
 
@@ -109,7 +132,9 @@ class ReviewState:
             self._log.refresh()
             return {
                 "study": self._study.folder.name,
+                "identity": self._identity,
                 "reviewer": self.reviewer,
+                "single_bursts_only": self._study.exclusions.multiple_bursts,
                 "independent": self._opinion != MAIN,
                 "blind": self._blind,
                 "loading": loading,
@@ -139,6 +164,22 @@ class ReviewState:
             },
         }
 
+    def advice(self, name: str = "") -> Advice:
+        """Whether to go on with one participant or, without a name, with all that are read."""
+        people = [self.participant(name)] if name else list(self._participants.values())
+        if not people:
+            raise NotReadYetError("The recordings are still being read.")
+        return advise(pd.concat(map(self._findings_of, people), ignore_index=True))
+
+    def _findings_of(self, person: Participant) -> pd.DataFrame:
+        with self._log_lock:
+            if self._edits_in_findings != len(self._log.ids):
+                self._findings, self._edits_in_findings = {}, len(self._log.ids)
+            if person.name not in self._findings:
+                decisions = self._place(person, self._opinion).current
+                self._findings[person.name] = findings(person, decisions)
+            return self._findings[person.name]
+
     def trial(self, name: str, trial: int) -> dict[str, Any]:
         person = self.participant(name)
         shown = person.display(trial)
@@ -153,6 +194,8 @@ class ReviewState:
         """Return the trial's new state once it is on disk."""
         person = self.participant(edit.participant)
         event = person.event(edit.trial)
+        if edit.anchor not in (None, person.anchor(edit.trial)):
+            raise InputError("The recording or the study file has changed since it was made.")
         automatic = person.automatic(edit.trial)
         unreviewed = edit.status == "unreviewed"
         bursts = automatic if unreviewed else _sized(person, edit.trial, edit.bursts, automatic)
@@ -165,12 +208,13 @@ class ReviewState:
                 raise ConflictError(self._state(person, edit.trial))
             if earlier and not unreviewed and _marks(earlier.bursts) == _marks(bursts):
                 automatic = earlier.automatic  # A newer detection makes no edit of old marks.
+            chosen_by, lot = self._origin(person, edit)
             decision = Decision(
-                **edit.model_dump(exclude={"base", "bursts"}),
+                **edit.model_dump(exclude={"anchor", "base", "bursts", "blind", "chosen_by"}),
                 who=self.reviewer,
                 bursts=bursts,
                 automatic=automatic,
-                blind=self._blind,
+                blind=self._blind and edit.blind,
                 independent=self._opinion != MAIN,
                 rt=known(event.rt),
                 delay=delay_of(event),
@@ -178,10 +222,22 @@ class ReviewState:
                 trigger=event.trigger,
                 channels=person.channels,
                 replaces=tuple(revision),
+                chosen_by=chosen_by,
+                lot=lot,
             )
             append(self._log.folder, self.reviewer, [decision])
             self._log.refresh()
+            self._findings.pop(person.name, None)
+            self._edits_in_findings += 1
             return self._state(person, edit.trial)
+
+    def _origin(self, person: Participant, edit: Edit) -> tuple[Chooser, float | None]:
+        """Coming back to a trial, or undoing and redoing it, does not change what brought it up."""
+        event = person.event(edit.trial)
+        found = self._log.latest(person.name, event, person.marks.events, self._opinion)
+        if found and (found[-1].status != "unreviewed" or edit.chosen_by == "reviewer"):
+            return found[-1].chosen_by, found[-1].lot
+        return edit.chosen_by, person.lots[edit.trial] if edit.chosen_by == "lot" else None
 
     def set_blind(self, blind: bool) -> None:
         """Nothing is revealed unless the log has said so first."""
@@ -217,7 +273,7 @@ class ReviewState:
             "status": decision.status if decision else "unreviewed",
             "verdict": _verdict(decision),
             "reason": decision.reason if decision else "",
-            "who": decision.who if decision else "",
+            "who": self._log.spelling(decision.who) if decision else "",
             "bursts": decision.bursts if decision else person.automatic(trial),
         }
 

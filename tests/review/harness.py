@@ -3,13 +3,16 @@
 import json
 import secrets
 import shutil
+import socket
 import subprocess
 import sys
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 from urllib.parse import parse_qs, urlsplit
 
 import numpy as np
 import pandas as pd
+import psutil
 from playwright.sync_api import sync_playwright
 
 from emgdecomp.simulation.recordings import write_recording
@@ -37,7 +40,7 @@ fast_guesses = false
 """
 OFFLINE = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 OFFLINE += ["--disable-component-update", "--disable-sync"]
-LAPTOP = {"width": 1366, "height": 768}
+LAPTOP = {"width": 1280, "height": 720}
 
 
 def write_study(folder, trials, name="S1", seed=0, unanswered=(), **signal):
@@ -73,6 +76,7 @@ def server(study, *options):
         try:
             process.address = process.stdout.readline().strip()
             process.token = parse_qs(urlsplit(process.address).query)["token"][0]
+            process.port = urlsplit(process.address).port
             yield process
         finally:
             process.kill()
@@ -86,7 +90,50 @@ def find_chromium():
 @contextmanager
 def chromium():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=find_chromium(), args=OFFLINE)
+        yield launch(playwright, "chromium")
+
+
+def launch(playwright, name):
+    """The system's own browser. Playwright drives a stock Firefox by WebDriver BiDi."""
+    if name == "firefox":
+        return playwright.firefox.launch(channel="moz-firefox", executable_path=find_firefox())
+    return playwright.chromium.launch(executable_path=find_chromium(), args=OFFLINE)
+
+
+def find_firefox():
+    return shutil.which("firefox-esr") or shutil.which("firefox")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@contextmanager
+def forwarding(near, far):
+    """socat from one port of the loopback to another. Leaving cuts every open connection."""
+    ends = [
+        f"TCP-LISTEN:{near},bind=127.0.0.1,reuseaddr,fork,nodelay",
+        f"TCP:127.0.0.1:{far},nodelay",
+    ]
+    with subprocess.Popen(["socat", *ends], stderr=subprocess.DEVNULL) as process:
+        socat = psutil.Process(process.pid)
+        try:
+            while process.poll() is None and not socat.net_connections():
+                time.sleep(0.01)
+            yield
+        finally:
+            socat.suspend()
+            for each in [*socat.children(), socat]:
+                with suppress(psutil.NoSuchProcess):
+                    each.kill()
+
+
+def queue_order(doubt, lot):
+    """The places of the trials in the order of the page's queue, and which are drawn by lot."""
+    by_doubt = np.argsort(np.argsort(-doubt, kind="stable"))
+    by_lot = 4 * len(lot) * lot
+    return np.argsort(np.minimum(by_doubt, by_lot), kind="stable"), by_lot < by_doubt
 
 
 def edit_of(trial, shift=0.0, /, **changes):

@@ -1,19 +1,13 @@
 """The page in real Chromium, against the real command."""
 
-import os
 import re
 
 import psutil
 import pytest
 from playwright.sync_api import expect
 
-from tests.review.harness import LAPTOP, chromium, find_chromium, log_lines, server
-
-pytestmark = pytest.mark.skipif(
-    not find_chromium() and not os.environ.get("CI"), reason="no Chromium on PATH"
-)
-expect.set_options(timeout=30_000)
-SAMPLE = 1 / 2048
+from tests.review.harness import log_lines, server
+from tests.review.pages import SAMPLE, go_to, point, press, saved, shows
 
 
 @pytest.fixture(scope="module")
@@ -33,60 +27,15 @@ def process(study, automatic):
         yield started
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
 @pytest.fixture
-def tab(browser, process):
-    """Opens a tab on a trial, and fails the test if the page raises an error or leaves its host."""
-    context = browser.new_context(viewport=LAPTOP)
-    faults = []
-    origin = process.address.partition("?")[0]
-    context.on("weberror", lambda error: faults.append(error.error))
-    context.on("request", lambda sent: sent.url.startswith(origin) or faults.append(sent.url))
-
+def tab(open_page, process):
     def opened(trial=None):
-        page = context.new_page()
-        page.goto(process.address)
-        expect(page.locator("#title")).to_contain_text("trial")
+        page = open_page(process.address)
         if trial:
             go_to(page, trial)
         return page
 
-    yield opened
-    context.close()
-    assert not faults
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-
-
-def go_to(page, trial):
-    press(page, "f", *str(trial), "Enter")
-    shows(page, title=f"S1 · trial {trial}")
-
-
-def shows(page, **texts):
-    for name, text in texts.items():
-        expect(page.locator(f"#{name}")).to_have_text(text)
-
-
-def saved(page, pmt):
-    shows(page, saving="✓ All saved")
-    assert float(page.inner_text("#pmt")) == pytest.approx(1000 * pmt, abs=0.051)
-
-
-def point(page, seconds, hand, rt):
-    """Where a time lies on the screen, when the plot spans -0.15 s to 0.85 s or past the RT."""
-    box = page.locator("#plot").bounding_box()
-    share = (seconds + 0.15) / (max(0.85, rt + 0.2) + 0.15)
-    lane = 0.3 if hand == "left" else 0.7
-    return box["x"] + share * box["width"], box["y"] + lane * box["height"]
+    return opened
 
 
 def test_mouse_and_keyboard_corrections_survive_a_reload_and_reach_the_table(
@@ -151,7 +100,7 @@ def test_verdicts_move_on_and_undo_comes_back(tab, study, run):
     go_to(page, 4)
     press(page, "Enter")
     shows(page, title="S1 · trial 5")
-    press(page, "r", "3")
+    press(page, "r", "3", "Enter")
     shows(page, title="S1 · trial 6")
     press(page, "r")
     page.keyboard.type("<b>cable</b> 2\n")
@@ -164,7 +113,7 @@ def test_verdicts_move_on_and_undo_comes_back(tab, study, run):
     reasons = ["", "rejected in review: artefact", "rejected in review: <b>cable</b> 2"]
     assert run(study).excluded.loc[4:6].tolist() == reasons
     page.select_option("#show", "rejected")
-    shows(page, count="2 of 2 reviewed", title="S1 · trial 5")
+    shows(page, position="1 / 2", title="S1 · trial 5")
     with page.expect_response(lambda answer: answer.url.endswith("/view")):
         page.select_option("#show", "all")
 

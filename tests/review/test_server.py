@@ -94,11 +94,14 @@ def test_a_senseless_edit_is_refused_and_not_stored(reader, change):
 def test_a_blind_page_gets_the_same_bytes_whatever_the_conditions(study):
     def everything():
         client = connect(study)
-        paths = ["session", "index?participant=S1", "overview?participant=S1"]
+        paths = ["session", "advice", "index?participant=S1", "overview?participant=S1"]
         paths += [f"trial?participant=S1&trial={trial}" for trial in range(1, 9)]
         return [client.get(f"/api/{path}").raise_for_status().content for path in paths]
 
+    rule = 'trials = [{ where = { instruction = "hurry" } }, { numbers = 3, reason = "hurry" }]'
+    rewrite(study, "[exclusions]", f"[exclusions]\n{rule}")
     before = everything()
+    assert before[2].count(b"listed in the study file") == 1
     rewrite(study, 'stimulus = "left"', 'stimulus = "LEFT"')
     rewrite(study, 'stimulus = "right"', 'stimulus = "left"')
     rewrite(study, 'stimulus = "LEFT"', 'stimulus = "right"')
@@ -247,6 +250,60 @@ def test_two_people_mark_independently_and_get_their_agreement(study, run):
     assert (everything.bias, edited.median_distance) == pytest.approx((0.003, 0.010))
     assert len(pd.read_csv(place[1] / "agreement-trials.csv")) == 5
     pd.testing.assert_frame_equal(run(study), before)
+
+
+def test_a_name_in_another_letter_case_is_the_same_person(study, run):
+    save(connect(study, "Zoé Roux"), 1)
+    save(connect(study, "ZOE\u0301  roux"), 2)
+    assert run(study).reviewer[:2].tolist() == ["Zoé Roux"] * 2
+
+    save(connect(study, "Ben", independent=True), 3, 0.01)
+    again = connect(study, "ben", independent=True)
+    assert fetch(again, 3)["state"]["verdict"] == "corrected"
+    save(again, 3)
+    save(connect(study, "zoé roux", independent=True), 1)
+    with pytest.raises(InputError, match="by two people"):
+        emgdecomp.agreement(study)
+    save(again, 1)
+    pairs = emgdecomp.agreement(study)[["first", "second", "n"]].to_numpy().tolist()
+    assert pairs == [["main", "Ben", 1], ["Ben", "Zoé Roux", 1]]
+
+
+def test_what_brought_a_trial_up_outlives_later_edits_and_an_undo(study):
+    client = connect(study)
+    save(client, 1, chosen_by="lot")
+    save(client, 1, 0.02, chosen_by="doubt")
+    save(client, 1, status="unreviewed")
+    save(client, 1, blind=False)
+    lines = log_lines(study)
+    assert {(line["chosen_by"], line["lot"]) for line in lines} == {("lot", lines[0]["lot"])}
+    assert 0 < lines[0]["lot"] < 1
+    assert [line["blind"] for line in lines] == [True, True, True, False]
+
+
+def test_an_edit_from_before_a_restart_is_refused_if_its_times_now_mean_others(study):
+    shown = fetch(connect(study), 1)
+    edit = edit_of(shown, 0.01, anchor=shown["anchor"])
+    rewrite(study, "[stimuli.codes]", "[stimuli]\ndelay = 0.02\n[stimuli.codes]")
+    assert "has changed since" in connect(study).put("/api/trial", json=edit).text
+    assert not log_lines(study)
+
+
+def test_a_log_of_format_1_opens_whole_and_is_continued(shared, tmp_path):
+    for name in ("stored-v1", "thumb-emg"):
+        shutil.copytree(shared / "data" / name, tmp_path / name, copy_function=shutil.copyfile)
+    study = tmp_path / "stored-v1/study.toml"
+    stored = log_lines(study)
+    client = connect(study, "Reviewer")
+    assert client.get("/api/session").json()["edits"] == len(stored)
+    for trial, line in {line["trial"]: line for line in stored}.items():
+        shown = client.get("/api/trial", params={"participant": "example", "trial": trial}).json()
+        assert shown["state"]["revision"] == [line["id"]]
+        assert all(shown["state"][name] == line[name] for name in ("status", "bursts", "who"))
+    client.put("/api/trial", json=edit_of(shown, 0.02)).raise_for_status()
+    assert log_lines(study)[:-1] == stored
+    assert [line["version"] for line in log_lines(study)[-2:]] == [1, 2]
+    assert client.get("/api/advice").json()["recent"] == 3
 
 
 def test_kappa_of_a_table_worked_by_hand():

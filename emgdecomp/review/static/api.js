@@ -1,7 +1,11 @@
 // Every request to the server, each with the token from the printed address.
 
-const token = new URLSearchParams(location.search).get("token");
-const PATIENCE_MS = 15000;
+export const PATIENCE_MS = 15000;
+
+export const tokenIn = (address) => /[?&]token=([\w-]+)/.exec(address)?.[1];
+
+/** `onAnswer` hears each request's status, which is undefined if no answer came. */
+export const server = { token: tokenIn(location.search), onAnswer() {} };
 
 export class Refusal extends Error {
   constructor(message, status, body) {
@@ -10,7 +14,7 @@ export class Refusal extends Error {
   }
 }
 
-async function request(method, path, body, patience) {
+export async function exchange(token, method, path, body, patience) {
   let response, answer;
   try {
     response = await fetch(`api/${path}`, {
@@ -21,15 +25,28 @@ async function request(method, path, body, patience) {
     });
     answer = await response.json();
   } catch {
-    throw new Refusal(
-      "The server does not answer. Check its terminal, and the tunnel if you use one.",
-    );
+    if (response?.status === 500) throw new Refusal("The server failed. Its terminal says why.", 500);
+    throw new Refusal("The server does not answer.");
   }
   if (!response.ok) throw new Refusal(answer.detail, response.status, answer);
   return answer;
 }
 
-export const get = (path, query = {}) => request("GET", `${path}?${new URLSearchParams(query)}`);
+async function request(...details) {
+  const { token } = server;
+  const report = (status) => token === server.token && server.onAnswer(status);
+  try {
+    const answer = await exchange(token, ...details);
+    report(200);
+    return answer;
+  } catch (refusal) {
+    report(refusal.status);
+    throw refusal;
+  }
+}
+
+export const get = (path, query = {}, patience) =>
+  request("GET", `${path}?${new URLSearchParams(query)}`, undefined, patience);
 export const put = (path, body) => request("PUT", path, body, PATIENCE_MS);
 
 export function bytes(base64) {

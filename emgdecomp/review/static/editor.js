@@ -1,7 +1,7 @@
 // The trial on screen, the selected mark, every edit of it, and undo.
 
 import { toast } from "./dom.js";
-import { added, around, counts, moved, outcome, rise, sameState } from "./marks.js";
+import { added, afterDip, around, counts, moved, outcome, rise, sameState } from "./marks.js";
 
 export class Editor {
   constructor(saver, onChange) {
@@ -69,7 +69,7 @@ export class Editor {
     return !this.saver.failure;
   }
 
-  /** Returns whether the trial now is as asked. Moving marks leaves a rejected trial rejected. */
+  /** Returns whether the trial now is as asked. A rejection stays unless `change` lifts it. */
   commit(action, change, select = () => {}) {
     const { trial } = this;
     const allowed = this.mayEdit();
@@ -125,6 +125,14 @@ export class Editor {
     );
   }
 
+  split() {
+    if (!this.hasMark()) return;
+    const burst = this.bursts[this.mark.index];
+    const time = afterDip(this.trial, burst);
+    if (time == null) toast("This burst is too short to split.");
+    else this.add({ hand: burst.hand, time }, this.bursts, "split");
+  }
+
   switchHand() {
     if (!this.hasMark()) return;
     const { hands } = this.trial;
@@ -140,10 +148,21 @@ export class Editor {
       );
   }
 
+  get rejected() {
+    return this.trial.state.status === "rejected";
+  }
+
+  liftRejection() {
+    if (!this.rejected) toast("This trial is not rejected.");
+    else if (this.commit("lift rejection", { status: "accepted", reason: "" }))
+      toast("The rejection is lifted.");
+  }
+
   reset() {
-    this.commit("reset", { status: "unreviewed", reason: "", bursts: this.trial.automatic }, () =>
-      this.selectMain(),
-    );
+    const { rejected } = this;
+    const automatic = { status: "unreviewed", reason: "", bursts: this.trial.automatic };
+    if (this.commit("reset", automatic, () => this.selectMain()) && rejected)
+      toast("The rejection is lifted, and the trial is unreviewed again.");
   }
 
   /** Undo or redo the last step of `from`, whose trial is already on screen. */

@@ -1,11 +1,13 @@
 // Each command's keys, declared once for the keyboard, the buttons and the help.
 
 import { $, element } from "./dom.js";
+import { takesKeys } from "./intent.js";
 
 const KEYS = {
   Decide: {
     accept: ["Accept and go on", "Enter", "Space"],
     reject: ["Reject with a reason", "R"],
+    lift: ["Lift the rejection", "L"],
     reset: ["Back to automatic, unreviewed", "U"],
     undo: ["Undo", "Z", "Ctrl+Z"],
     redo: ["Redo", "Y", "Ctrl+Y", "Ctrl+Shift+Z"],
@@ -21,6 +23,7 @@ const KEYS = {
     selectPrevious: ["Select the previous burst", "Shift+S"],
     edge: ["Select its end, or its onset", "E"],
     add: ["Add at the strongest unmarked activity", "A"],
+    split: ["Split the burst at its deepest dip", "X"],
     hand: ["Move the burst to the other hand", "H"],
     remove: ["Delete the burst", "D", "Delete", "Backspace"],
   },
@@ -28,6 +31,7 @@ const KEYS = {
     next: ["Next trial", "↓", "J"],
     previous: ["Previous trial", "↑", "K"],
     unreviewed: ["Next unreviewed trial", "N"],
+    back: ["Back to your place in the list", "Esc"],
     find: ["Trial by number", "F"],
     overview: ["Overview of the participant", "O"],
   },
@@ -42,7 +46,7 @@ const KEYS = {
     threshold: ["Envelope and threshold", "T"],
     profile: ["Integrated profile", "I"],
     blind: ["Unblind, or blind again", "B"],
-    help: ["This list", "?"],
+    help: ["This help", "?"],
   },
 };
 
@@ -55,13 +59,14 @@ const MOUSE = [
   ["Gain of one plot", "Shift+wheel"],
 ];
 
-// A held key must not accept or delete what nobody looked at.
-const REPEATING = /earlier|later|next|previous|zoom|pan|gain/i;
+// A held key or a double-click must not accept or delete what nobody looked at.
+const REPEATING = /earlier|later|next|previous|select|zoom|pan|gain/i;
 const NAMES = {
   ArrowLeft: "←",
   ArrowRight: "→",
   ArrowUp: "↑",
   ArrowDown: "↓",
+  Escape: "Esc",
   " ": "Space",
   "-": "−",
 };
@@ -80,17 +85,7 @@ function chord({ key, shiftKey, ctrlKey, metaKey }) {
 
 export function bind(run) {
   addEventListener("keydown", (event) => {
-    const { target, key } = event;
-    // A list that was closed without a choice keeps the focus, and must not take the arrows.
-    const forControl =
-      key === " " ? target.matches("button, select") : key === "Enter" && target.matches("button");
-    if (
-      event.defaultPrevented ||
-      event.altKey ||
-      forControl ||
-      document.querySelector("dialog[open]")
-    )
-      return;
+    if (event.defaultPrevented || event.altKey || takesKeys(event)) return;
     const name = commandOf.get(chord(event));
     if (!name) return;
     event.preventDefault();
@@ -102,8 +97,12 @@ export function bind(run) {
     button.append(element("kbd", key.replace("Shift+", "⇧")));
     button.title = description;
     button.addEventListener("click", () => run(button.dataset.command));
-    // Focus stays off clicked buttons, so that Enter still accepts.
-    button.addEventListener("mousedown", (event) => event.preventDefault());
+    button.toggleAttribute("data-repeats", REPEATING.test(button.dataset.command));
+    // A click leaves the keys with the trial, so that Enter still accepts.
+    button.addEventListener("mousedown", (event) => {
+      event.preventDefault();
+      document.activeElement.blur();
+    });
   }
 
   const groups = [

@@ -2,6 +2,8 @@
 
 import { clamp } from "./dom.js";
 
+const DIP_SECONDS = 0.01;
+
 // Named from the responding hand, not the correct one: "partial error" would unblind.
 export const CLASSES = {
   single: "Single burst",
@@ -120,6 +122,26 @@ export function around(bursts, { hand, onset, offset }) {
   const before = bursts.filter((other) => other.hand === hand && other.onset < onset);
   const from = Math.max(onset - 0.2, ...before.map((other) => other.offset ?? other.onset));
   return [hand, from, offset ?? onset + 0.1];
+}
+
+/** Where activity begins again after a burst's deepest dip; null if it is too short for one. */
+export function afterDip(trial, burst) {
+  const { hand, onset, offset } = burst;
+  const end = Math.min(offset ?? onset + 0.1, (counts(burst, trial.rt) && trial.rt) || Infinity);
+  const signal = trial.signals[hand].subarray(sampleAt(trial, onset), sampleAt(trial, end));
+  const width = Math.round(DIP_SECONDS * trial.rate);
+  const levels = Array.from({ length: signal.length - width }, (_, i) =>
+    Math.hypot(...signal.subarray(i, i + width)),
+  );
+  const peaks = (values, peak = 0) => values.map((value) => (peak = Math.max(peak, value)));
+  const [before, after] = [peaks(levels), peaks(levels.toReversed()).reverse()];
+  const depth = (i) => Math.min(before[i], after[i]) / (levels[i] || 1e-9);
+  let dip = null;
+  for (let i = width; i < levels.length - width; i++)
+    if (dip == null || depth(i) > depth(dip)) dip = i;
+  if (dip == null) return null;
+  const peak = levels.indexOf(after[dip], dip) + width;
+  return rise(trial, hand, onset + dip / trial.rate, onset + peak / trial.rate);
 }
 
 /** The start of the strongest unmarked activity before the response, for adding by keyboard. */

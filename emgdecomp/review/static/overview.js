@@ -3,6 +3,7 @@
 import { bytes, get } from "./api.js";
 import { Surface } from "./canvas.js";
 import { $, clamp, fillSelect, labels, milliseconds } from "./dom.js";
+import { onChoice } from "./intent.js";
 import { CLASSES } from "./marks.js";
 
 const AXIS = 24;
@@ -29,7 +30,11 @@ export class Overview extends Surface {
     });
     fillSelect($("overview-sort"), labels(SORTS), "mt");
     for (const select of [$("overview-sort"), $("overview-participant")]) {
-      select.addEventListener("change", () => this.load($("overview-participant").value));
+      onChoice(
+        select,
+        () => this.reload(),
+        () => this.canvas.focus(),
+      );
     }
     this.canvas.addEventListener("pointermove", (event) => this.point(this.rowAt(event)));
     this.canvas.addEventListener("click", (event) => this.choose(this.rowAt(event)));
@@ -54,6 +59,10 @@ export class Overview extends Surface {
     this.load(row.participant, row);
   }
 
+  reload() {
+    if ($("overview").open) this.load($("overview-participant").value);
+  }
+
   async load(participant, cursor = this.rows[this.cursor]) {
     this.rows = [];
     this.draw();
@@ -71,7 +80,6 @@ export class Overview extends Surface {
     Object.assign(this, { first: 0, shown: Math.max(this.rows.length, FEWEST_ROWS) });
     this.paint();
     this.point(Math.max(this.rows.indexOf(cursor), 0));
-    this.canvas.focus();
   }
 
   /** A trial without an onset is aligned on its response, so that its burst is still in view. */
@@ -183,7 +191,6 @@ export class Overview extends Surface {
     if (event.key in steps) this.point(this.cursor + steps[event.key]);
     else if (event.key in zooms) this.zoom(zooms[event.key]);
     else if (event.key === "Enter") this.choose(this.cursor);
-    else if (event.key === "o") $("overview").close();
     else return;
     event.preventDefault();
   }

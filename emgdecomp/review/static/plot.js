@@ -24,6 +24,7 @@ export class Plot extends Surface {
     super(canvas);
     Object.assign(this, { editor, view, closeup, from: 0, to: 1, magnification: 1, lanes: [] });
     canvas.addEventListener("pointerdown", (event) => this.press(event));
+    canvas.addEventListener("strayclick", () => this.release());
     canvas.addEventListener("pointermove", (event) => this.move(event));
     canvas.addEventListener("pointerup", (event) => this.release(event));
     canvas.addEventListener("pointercancel", () => this.release());

@@ -20,16 +20,29 @@ export const FILTERS = {
 
 const RANKS = ["missing", "crossed", "repeated", "single", "unanswered", "faulty"];
 
+const DOUBTFUL_PER_DRAW = 4;
+
+/** An order with `pools` mixes a random sample into each pool's doubtful trials. */
 export const ORDERS = {
-  doubt: { label: "Most doubtful first", rank: (row) => -row.doubt },
+  doubt: { label: "Most doubtful first", rank: (row) => row.turn, pools: () => 0 },
   recorded: { label: "In order", rank: () => 0 },
-  shuffled: { label: "Shuffled", rank: (row) => row.lot },
+  shuffled: { label: "Shuffled", rank: (row) => row.shuffle },
   participant: {
     label: "By participant, doubtful first",
-    rank: (row) => 2 * row.place - row.doubt,
+    rank: (row) => 1e7 * row.place + row.turn,
+    pools: (row) => row.place,
   },
   class: { label: "By class", rank: (row) => 2 * RANKS.indexOf(row.kind) - row.doubt },
 };
+
+/** A trial's turn comes by its doubt or by its lot, whichever is first: at irregular intervals. */
+function assignTurns(pool, sampling) {
+  pool.sort((a, b) => b.doubt - a.doubt || a.shuffle - b.shuffle);
+  pool.forEach((row, byDoubt) => {
+    const byLot = sampling ? DOUBTFUL_PER_DRAW * pool.length * row.lot : Infinity;
+    Object.assign(row, { turn: Math.min(byDoubt, byLot), drawn: byLot < byDoubt });
+  });
+}
 
 function records(columns) {
   const entries = Object.entries(columns);
@@ -46,7 +59,7 @@ function judge(row, { verdict, bursts }) {
 }
 
 /** The shuffled order is the same at each start, so that work can resume in it. */
-function lot(place, trial) {
+function shuffle(place, trial) {
   let mixed = (place << 20) + trial;
   for (let round = 0; round < 3; round++) mixed = Math.imul(mixed ^ (mixed >>> 15), 0x9e3779b1);
   return mixed;
@@ -54,11 +67,17 @@ function lot(place, trial) {
 
 export class Queue {
   constructor() {
-    Object.assign(this, { tables: new Map(), rows: [], at: 0 });
+    Object.assign(this, { tables: new Map(), rows: [], at: 0, aside: null, sampling: false });
   }
 
+  /** A trial opened out of turn is `aside`: the place in the list, `at`, waits for the return. */
   get current() {
-    return this.rows[this.at];
+    return this.aside ?? this.rows[this.at];
+  }
+
+  get chosenBy() {
+    if (this.aside || !this.sampling || this.current.lost) return "reviewer";
+    return this.current.drawn ? "lot" : "doubt";
   }
 
   find(participant, trial) {
@@ -72,8 +91,8 @@ export class Queue {
     const markedByOthers = new Set(others);
     for (const brief of records(trials)) {
       const { trial } = brief;
-      const row = table.get(trial) ?? { participant, place, lot: lot(place, trial), ...brief };
-      row.others = markedByOthers.has(trial);
+      const row = table.get(trial) ?? { participant, place, turn: 0, ...brief };
+      Object.assign(row, { shuffle: shuffle(place, trial), others: markedByOthers.has(trial) });
       table.set(
         trial,
         judge(row, decided[trial] ?? { verdict: "unreviewed", bursts: automatic.get(trial) ?? [] }),
@@ -94,24 +113,42 @@ export class Queue {
 
   /** The queue is fixed until it is arranged again, so a trial does not vanish once reviewed. */
   arrange(view, seen = []) {
-    const { rank } = ORDERS[view.order];
+    const { rank, pools } = ORDERS[view.order];
     const { keeps } = FILTERS[view.show];
+    const scope = this.scope(view);
+    this.sampling = Boolean(pools) && ["all", "unreviewed"].includes(view.show);
+    if (pools) {
+      const usable = scope.filter((row) => !row.lost);
+      for (const pool of Map.groupBy(usable, pools).values()) assignTurns(pool, this.sampling);
+    }
+    const last = (row) => view.order !== "recorded" && Boolean(row.lost);
     const ahead = new Set(seen);
-    const rest = this.scope(view).filter((row) => keeps(row) && !ahead.has(row));
-    rest.sort((a, b) => rank(a) - rank(b) || a.place - b.place || a.trial - b.trial);
+    const rest = scope.filter((row) => keeps(row) && !ahead.has(row));
+    rest.sort(
+      (a, b) => last(a) - last(b) || rank(a) - rank(b) || a.place - b.place || a.trial - b.trial,
+    );
     this.rows = [...seen, ...rest];
   }
 
-  /** A trial from outside the queue joins it where we stand. */
-  goTo(row) {
-    if (!this.rows.includes(row)) this.rows.splice(this.at, 0, row);
-    this.at = this.rows.indexOf(row);
+  /** Take up the list at `row`. Trials that have since joined above it must not be passed over. */
+  resume(view, row) {
+    this.arrange(view);
+    const above = this.rows.slice(0, Math.max(this.rows.indexOf(row), 0));
+    if (this.sampling && above.length)
+      this.arrange(view, [...above.filter((each) => each.verdict !== "unreviewed"), row]);
+    this.moveTo(this.rows.includes(row) ? row : this.nextUnreviewed(0));
   }
 
-  nextUnreviewed(from = this.at + 1) {
-    const waiting = (row) => row.verdict === "unreviewed";
-    return (
-      this.rows.slice(from).find(waiting) ?? this.rows.slice(0, Math.max(from - 1, 0)).find(waiting)
-    );
+  moveTo(row) {
+    Object.assign(this, { at: Math.max(this.rows.indexOf(row), 0), aside: null });
+  }
+
+  visit(row) {
+    this.aside = row === this.rows[this.at] ? null : row;
+  }
+
+  nextUnreviewed(from, except) {
+    const waiting = (row) => row.verdict === "unreviewed" && row !== except;
+    return this.rows.slice(from).find(waiting) ?? this.rows.find(waiting);
   }
 }

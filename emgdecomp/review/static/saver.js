@@ -25,7 +25,8 @@ export class Saver {
     // A held key outruns the disk; only the nudge that it ends on matters.
     if (action === "nudge" && last?.action === action && last.trial === trial && !last.sent)
       this.jobs.pop();
-    this.jobs.push({ trial, action, state: trial.state, id: newId() });
+    const circumstances = { chosenBy: trial.chosenBy, blind: !trial.condition };
+    this.jobs.push({ trial, action, state: trial.state, id: newId(), ...circumstances });
     this.send();
   }
 
@@ -39,7 +40,7 @@ export class Saver {
   }
 
   async attempt(job) {
-    const { trial, action, id } = job;
+    const { trial, action, id, chosenBy, blind } = job;
     const { status, reason, bursts } = job.state;
     job.sent = true;
     try {
@@ -47,9 +48,11 @@ export class Saver {
       const address = {
         participant: trial.participant,
         trial: trial.trial,
+        anchor: trial.anchor,
         base: trial.saved.revision,
       };
-      trial.saved = await put("trial", { ...address, id, action, status, reason, bursts });
+      const edit = { id, action, status, reason, bursts, blind, chosen_by: chosenBy };
+      trial.saved = await put("trial", { ...address, ...edit });
     } catch ({ message, status: code, body }) {
       this.failure = { trial, message, theirs: code === 409 ? body.state : null };
       if (!code || code >= 500) this.timer = setTimeout(() => this.send(), RETRY_MS);

@@ -1,6 +1,6 @@
 // Trials with their signals, fetched ahead so that the next one is there when the key goes down.
 
-import { bytes, get } from "./api.js";
+import { PATIENCE_MS, bytes, get } from "./api.js";
 import { clamp } from "./dom.js";
 
 const KEPT = 40;
@@ -34,7 +34,7 @@ export class Trials {
     if (unsaved) return Promise.resolve(unsaved.trial);
     const promise =
       this.held.get(row) ??
-      get("trial", { participant: row.participant, trial: row.trial }).then(prepare);
+      get("trial", { participant: row.participant, trial: row.trial }, PATIENCE_MS).then(prepare);
     promise.catch(() => this.held.delete(row));
     return this.keep(row, promise);
   }
