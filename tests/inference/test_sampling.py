@@ -49,6 +49,12 @@ def draw(sampler, **settings):
     return sample(sampler, lambda x: {"x": x[..., 0]}, SamplerSettings(**settings), 0, 2, "test")
 
 
+@pytest.mark.parametrize("size", [1, 2])
+def test_a_posterior_of_few_unknowns_has_its_full_width(size):
+    found = draw(nuts(size, lambda x: (-x @ x / 2, -x)), draws=2000)
+    assert found.values.std() == pytest.approx(1, abs=0.035)
+
+
 @BOTH
 @pytest.mark.parametrize("warped", [False, True])
 def test_a_skewed_target_is_sampled_without_bias(sampler, warped):

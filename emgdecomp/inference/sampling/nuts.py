@@ -98,7 +98,9 @@ def _path_limits(effort: Effort) -> dict[str, Any]:
     if effort.long_paths:
         return {"maxdepth": 8}
     # With deeper trees the warm-up, which tries tiny steps, would cost as much as sampling.
-    return {"maxdepth": 3 + effort.restarts, "target_integration_time": SHORT_PATH}
+    limits = {"maxdepth": 3 + effort.restarts, "target_integration_time": SHORT_PATH}
+    # On a path of a set length, nutpie's stop at a U-turn narrows a posterior of few unknowns.
+    return limits | {"check_turning": False}
 
 
 def _shrinking(start: Vector) -> Callable[[int], Vector]:
