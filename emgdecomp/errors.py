@@ -1,7 +1,8 @@
 """The one error that users are meant to see."""
 
 import errno
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -12,6 +13,15 @@ class InputError(ValueError):
 def is_full_disk(error: BaseException | None) -> bool:
     """Whether there was no room to write: on the disk, or within the user's share of it."""
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@contextmanager
+def blaming(source: object) -> Iterator[None]:
+    """Begin the message of any `InputError` with where the input came from."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:

@@ -2,7 +2,7 @@
 
 A kind names the package that fits it. Its `checks` module has `prepare(trials, model, outcome)`,
 which imports no sampler, refuses whatever could not be fitted, and gives the trials and designs.
-Its `backend` module has `fit(trials, designs, model, outcome, seed, compute) -> Fit`.
+Its `backend` module has `fit(trials, designs, model, outcome, seed, compute) -> FitData`.
 """
 
 import time
@@ -17,7 +17,7 @@ from emgdecomp import __version__
 from emgdecomp.compute import Compute
 from emgdecomp.errors import InputError, suggest
 from emgdecomp.inference.formulas.design import Design, formula_columns
-from emgdecomp.inference.result import Fit
+from emgdecomp.inference.result import FitData
 from emgdecomp.inference.settings import ModelFile
 from emgdecomp.inference.verdict import verdict
 from emgdecomp.progress import collecting_notices, notice
@@ -113,12 +113,12 @@ def fit(
     outcome: str = "rt",
     seed: int = 0,
     compute: Compute | None = None,
-) -> Fit:
+) -> FitData:
     """Fit a model to the kept rows of a table from `load_trials`."""
     return fit_prepared(prepare(trials, model, outcome), seed, compute)
 
 
-def fit_prepared(prepared: Prepared, seed: int = 0, compute: Compute | None = None) -> Fit:
+def fit_prepared(prepared: Prepared, seed: int = 0, compute: Compute | None = None) -> FitData:
     started = time.perf_counter()
     if seed < 0:
         raise InputError(f"The seed cannot be negative, as {seed} is. Give 0 or more.")
@@ -129,7 +129,9 @@ def fit_prepared(prepared: Prepared, seed: int = 0, compute: Compute | None = No
     ):
         notice("There is one participant, so the formulas' participant terms are dropped.")
     backend = import_module(f"{model.backend}.backend")
-    result: Fit = backend.fit(kept, designs, model, prepared.outcome, seed, compute or Compute())
+    result: FitData = backend.fit(
+        kept, designs, model, prepared.outcome, seed, compute or Compute()
+    )
     result.designs = designs
     result.tables |= prepared.tables
     result.info |= prepared.info

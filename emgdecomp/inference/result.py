@@ -24,7 +24,9 @@ INVERSE_LINKS: dict[str, Callable[[Any], Any]] = {
 
 
 @dataclass
-class Fit:
+class FitData:
+    """What is computed and stored. Users get it as `emgdecomp.Fit`, which adds the tables."""
+
     model: ModelFile
     outcome: str
     trials: pd.DataFrame

@@ -14,7 +14,7 @@ from emgdecomp.tables import name_key
 if TYPE_CHECKING:
     import pandas as pd
 
-    from emgdecomp.inference.result import Fit
+    from emgdecomp.inference.result import FitData
 
 type Record = Mapping[str, Any]
 """The content of a fit's fit.json."""
@@ -110,7 +110,7 @@ class ModelFile(Settings):
         return next((each.name for each in cls.parameters if each.is_outcome), None)
 
     @classmethod
-    def tables_across(cls, fits: Sequence["Fit"]) -> dict[str, "pd.DataFrame"]:
+    def tables_across(cls, fits: Sequence["FitData"]) -> dict[str, "pd.DataFrame"]:
         """Further tables for a comparison of these fits of its kind."""
         return {}
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from arviz_stats.base import array_stats
 
-from emgdecomp.inference.result import Fit
+from emgdecomp.inference.result import FitData
 
 FEWEST_TRIALS = 40
 FEWEST_EACH = 20
@@ -18,7 +18,7 @@ LARGEST_MISFIT = 0.05
 MOST_NAMED = 6
 
 
-def verdict(fit: Fit) -> dict[str, Any]:
+def verdict(fit: FitData) -> dict[str, Any]:
     """`reliable` and `cautions` for fit.json. A fit is reliable when there is no caution."""
     cautions = [*fit.info["problems"], *fit.info.get("cautions", []), *_too_few_trials(fit)]
     if fit.model.is_posterior:
@@ -26,7 +26,7 @@ def verdict(fit: Fit) -> dict[str, Any]:
     return {"reliable": not cautions, "cautions": cautions}
 
 
-def _too_few_trials(fit: Fit) -> Iterator[str]:
+def _too_few_trials(fit: FitData) -> Iterator[str]:
     n, each = len(fit.trials), fit.trials.participant.value_counts().median()
     coefficients = sum(len(design.population.terms) for design in fit.designs.values())
     needed = max(FEWEST_TRIALS, FEWEST_PER_COEFFICIENT * coefficients)
@@ -39,7 +39,7 @@ def _too_few_trials(fit: Fit) -> Iterator[str]:
         )
 
 
-def _unconverged_participants(fit: Fit) -> Iterator[str]:
+def _unconverged_participants(fit: FitData) -> Iterator[str]:
     """The population's R-hat can pass while the chains disagree about one person."""
     for parameter, design in fit.designs.items():
         if own := [group for group in design.groups if "participant" in group.by]:
@@ -56,7 +56,7 @@ def _unconverged_participants(fit: Fit) -> Iterator[str]:
                 )
 
 
-def _contaminants(fit: Fit) -> Iterator[str]:
+def _contaminants(fit: FitData) -> Iterator[str]:
     if not (shares := fit.info.get("contaminant_shares")):
         return
     overall = fit.trials.participant.map(shares).mean()
@@ -72,7 +72,7 @@ def _contaminants(fit: Fit) -> Iterator[str]:
         )
 
 
-def _misfit(fit: Fit) -> Iterator[str]:
+def _misfit(fit: FitData) -> Iterator[str]:
     if (misfit := fit.info.get("misfit")) and misfit["distance"] > LARGEST_MISFIT:
         where = f" where {misfit['where']}" if misfit["where"] else ""
         yield (

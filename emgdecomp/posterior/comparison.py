@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from emgdecomp.compute import Compute
 from emgdecomp.errors import InputError
-from emgdecomp.inference.result import Fit
+from emgdecomp.inference.result import FitData
 from emgdecomp.posterior import criteria
 from emgdecomp.posterior.contrasts import KEYS, effect_draws
 from emgdecomp.posterior.paired import PARTICIPANT, TRIAL, Influence, paired_difference, shared_unit
@@ -46,7 +46,7 @@ class Comparison:
     note: str
 
 
-def compare(fits: Mapping[str, Fit], compute: Compute | None = None) -> Comparison:
+def compare(fits: Mapping[str, FitData], compute: Compute | None = None) -> Comparison:
     """Criteria for rival accounts of the same observations, and otherwise effects."""
     if len(fits) < 2:
         raise InputError("A comparison needs at least two different fits. Name another.")
@@ -74,7 +74,7 @@ def compare(fits: Mapping[str, Fit], compute: Compute | None = None) -> Comparis
     return Comparison("criteria", criteria.rank(dict(zip(fits, found, strict=True))), criteria.NOTE)
 
 
-def _effects(fits: Mapping[str, Fit]) -> Comparison:
+def _effects(fits: Mapping[str, FitData]) -> Comparison:
     """Table 1 of Weindel et al., with each later fit's difference from the first."""
     if len({tuple(fit.info.get("boundaries", {}).values()) for fit in fits.values()} - {()}) > 1:
         raise InputError(
@@ -139,7 +139,7 @@ def _summary(draws: NDArray[np.float64], posterior: bool) -> pd.DataFrame:
     return table.assign(p_sign=sign_probability(draws, posterior))
 
 
-def _resampled_alike(one: Fit, other: Fit) -> bool:
+def _resampled_alike(one: FitData, other: FitData) -> bool:
     identity = [name for name in ("participant", "trial", "correct") if name in one.trials]
     return (
         not (one.info["markov_chains"] or other.info["markov_chains"])
@@ -148,7 +148,7 @@ def _resampled_alike(one: Fit, other: Fit) -> bool:
     )
 
 
-def _shuffled(draws: NDArray[np.float64], fit: Fit, is_first: bool) -> NDArray[np.float64]:
+def _shuffled(draws: NDArray[np.float64], fit: FitData, is_first: bool) -> NDArray[np.float64]:
     """Two fits with one seed share their random numbers, so draws in order are not independent."""
     pooled = draws.reshape(-1, draws.shape[-1])[0 if fit.info["markov_chains"] else 1 :]
     if not len(pooled):

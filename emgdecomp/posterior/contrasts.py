@@ -16,7 +16,7 @@ from emgdecomp.inference.formulas.predictors import (
     is_chosen_by_participant,
     is_measured_time,
 )
-from emgdecomp.inference.result import Fit
+from emgdecomp.inference.result import FitData
 from emgdecomp.posterior.labels import KEYS, MEAN, ONLY, PER_SECOND, PER_UNIT
 
 MAX_ORDER_WITHIN = 3
@@ -36,7 +36,7 @@ class Contrast:
     within: dict[str, str]
 
 
-def effect_draws(fit: Fit) -> tuple[pd.DataFrame, Array]:
+def effect_draws(fit: FitData) -> tuple[pd.DataFrame, Array]:
     """Each effect's `KEYS`, and the draws on the natural scale, shaped (chain, draw, effect)."""
     labels: list[Labels] = []
     draws = []
@@ -49,7 +49,7 @@ def effect_draws(fit: Fit) -> tuple[pd.DataFrame, Array]:
     return pd.DataFrame(labels, columns=KEYS), np.concatenate(draws, axis=-1)
 
 
-def all_effects(fit: Fit) -> Iterator["Effects"]:
+def all_effects(fit: FitData) -> Iterator["Effects"]:
     """Of each parameter: those of its factors, and then those of each covariate and product."""
     for design in fit.designs.values():
         yield Effects(fit, design)
@@ -73,7 +73,7 @@ class Effects:
     of the table's column, whatever functions and link lie between it and the parameter.
     """
 
-    def __init__(self, fit: Fit, design: Design, slopes: tuple[str, ...] = ()) -> None:
+    def __init__(self, fit: FitData, design: Design, slopes: tuple[str, ...] = ()) -> None:
         trials = fit.trials
         self.design, self.slopes, self._trials = design, slopes, trials
         self._is_linear = fit.info["links"][design.parameter] == "identity"

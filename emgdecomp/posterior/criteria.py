@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from emgdecomp.errors import InputError
 from emgdecomp.inference.regression.scores import likelihood_of, thinned
-from emgdecomp.inference.result import Fit
+from emgdecomp.inference.result import FitData
 from emgdecomp.phrases import listed
 from emgdecomp.posterior.psis import leave_one_out
 from emgdecomp.progress import progress_bar
@@ -43,13 +43,13 @@ class Criteria:
     pareto_k: NDArray[np.float64]
 
 
-def explained(fit: Fit) -> str:
+def explained(fit: FitData) -> str:
     """What its likelihood is a density of. Only likelihoods of the same things can be ranked."""
     choices = ["the choices"] * (fit.model.explains == "decisions")
     return listed(dict.fromkeys([fit.outcome, *fit.model.further_columns(), *choices]))
 
 
-def fingerprint(fit: Fit) -> tuple[str, NDArray[np.intp]]:
+def fingerprint(fit: FitData) -> tuple[str, NDArray[np.intp]]:
     """Of the fitted trials, and the order in which it takes them."""
     columns = [*dict.fromkeys(["participant", fit.outcome, "correct", *LIMITS])]
     observed = fit.trials.filter(columns)[is_inside(fit.trials)].round(7)
@@ -58,7 +58,7 @@ def fingerprint(fit: Fit) -> tuple[str, NDArray[np.intp]]:
     return hashlib.sha256(hashes[order]).hexdigest(), order
 
 
-def criteria(fit: Fit) -> Criteria:
+def criteria(fit: FitData) -> Criteria:
     if not fit.model.is_posterior:
         raise InputError(
             f"A {fit.model.title} has no likelihood for each trial, and so no criteria."

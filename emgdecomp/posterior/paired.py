@@ -19,7 +19,7 @@ from emgdecomp.inference.formulas.absorption import reproduce
 from emgdecomp.inference.formulas.design import Design, Group
 from emgdecomp.inference.formulas.predictors import as_text, varies_within
 from emgdecomp.inference.regression.scores import trial_scores
-from emgdecomp.inference.result import Fit
+from emgdecomp.inference.result import FitData
 from emgdecomp.inference.sampling.diagnostics import mixing
 from emgdecomp.posterior.contrasts import effect_draws
 from emgdecomp.posterior.summary import PROBABILITY
@@ -32,7 +32,7 @@ PARTICIPANT: Unit = ("participant",)
 TRIAL: Unit = ("participant", "trial")
 
 
-def shared_unit(one: Fit, other: Fit) -> Unit | None:
+def shared_unit(one: FitData, other: FitData) -> Unit | None:
     """What two sampled fits of one kind can be paired by, if anything."""
     if one.model.kind != other.model.kind or not one.info["markov_chains"]:
         return None
@@ -48,7 +48,7 @@ def shared_unit(one: Fit, other: Fit) -> Unit | None:
 class Influence:
     """How the effects of one fit depend on each of the units that were sampled."""
 
-    def __init__(self, fit: Fit, keys: pd.MultiIndex) -> None:
+    def __init__(self, fit: FitData, keys: pd.MultiIndex) -> None:
         self.fit, self._keys, self._scores = fit, keys, trial_scores(fit)
         self._shifts = {
             group.name: _mean_shift(design, group, fit.trials)
@@ -146,8 +146,8 @@ class _Variance:
     freedom: float
 
 
-class _WithCoefficients(Fit):
-    def __init__(self, fit: Fit, coefficients: dict[str, Array]) -> None:
+class _WithCoefficients(FitData):
+    def __init__(self, fit: FitData, coefficients: dict[str, Array]) -> None:
         super().__init__(fit.model, fit.outcome, fit.trials, fit.data, fit.info)
         self.designs, self._coefficients = fit.designs, coefficients
 
@@ -159,7 +159,7 @@ def _monte_carlo(draws: Array) -> _Variance:
     return _Variance(np.nan_to_num(draws.var((0, 1)) / mixing(draws)[0]), np.inf)
 
 
-def _scatter(pulls: pd.DataFrame, of_people: Fit | None) -> Iterator[_Variance]:
+def _scatter(pulls: pd.DataFrame, of_people: FitData | None) -> Iterator[_Variance]:
     """Within each group of participants, since groups and traits have coefficients of their own."""
     strata, fitted = pd.Series(0, pulls.index), 0
     if of_people:
@@ -183,7 +183,7 @@ def _scatter(pulls: pd.DataFrame, of_people: Fit | None) -> Iterator[_Variance]:
         yield _Variance(len(own) * own.var().to_numpy() / left, (len(own) - 1) * left)
 
 
-def _crossed_units(*fits: Fit) -> list[Unit]:
+def _crossed_units(*fits: FitData) -> list[Unit]:
     """Groups such as items, which are a sample too."""
     found = [
         {g.by for d in fit.designs.values() for g in d.groups if len(g.levels) > 1} for fit in fits

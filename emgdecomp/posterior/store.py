@@ -11,7 +11,7 @@ from xarray.backends import H5NetCDFStore
 
 from emgdecomp.errors import InputError
 from emgdecomp.files import replacing
-from emgdecomp.inference.result import Fit
+from emgdecomp.inference.result import FitData
 from emgdecomp.posterior import tables
 from emgdecomp.posterior.record import model_of, with_verdict
 from emgdecomp.tables import write_table
@@ -21,7 +21,7 @@ TRIALS = "trials"
 TABLE_PREFIX = "table_"
 
 
-def write_fit(fit: Fit, folder: Path) -> None:
+def write_fit(fit: FitData, folder: Path) -> None:
     """fit.json comes last, so a folder that has one is whole."""
     folder = Path(folder)
     info = {"version": VERSION, **fit.info}
@@ -47,7 +47,7 @@ def write_fit(fit: Fit, folder: Path) -> None:
         partial.write_text(text + "\n", encoding="utf-8")
 
 
-def read_fit(folder: Path) -> Fit:
+def read_fit(folder: Path) -> FitData:
     path = Path(folder) / "posterior.nc"
     try:
         # From memory, since HDF5 cannot open a file on a share without locks.
@@ -66,7 +66,7 @@ def read_fit(folder: Path) -> Fit:
     stored = [name for name in data.children if name.startswith(TABLE_PREFIX)]
     extra = {name.removeprefix(TABLE_PREFIX): _decode(data[name].to_dataset()) for name in stored}
     trials = _decode(data[TRIALS].to_dataset())
-    return Fit(model, info["outcome"], trials, data.drop_nodes([TRIALS, *stored]), info, extra)
+    return FitData(model, info["outcome"], trials, data.drop_nodes([TRIALS, *stored]), info, extra)
 
 
 def _as_netcdf(data: xr.DataTree) -> bytes:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from emgdecomp.inference.result import Fit
+from emgdecomp.inference.result import FitData
 from emgdecomp.posterior.contrasts import all_effects, effect_draws
 from emgdecomp.posterior.labels import KEYS
 from emgdecomp.posterior.summary import sign_probability, summarise
@@ -13,7 +13,7 @@ from emgdecomp.trials.table import natural_order
 type Part = tuple[pd.DataFrame, NDArray[np.float64]]
 
 
-def coefficients(fit: Fit) -> pd.DataFrame:
+def coefficients(fit: FitData) -> pd.DataFrame:
     """Population coefficients and spreads, on the scale of each parameter's link."""
     posterior = fit.data["posterior"]
     parts: list[Part] = []
@@ -38,7 +38,7 @@ def coefficients(fit: Fit) -> pd.DataFrame:
     return table.assign(link=table.parameter.map(fit.info["links"]).fillna("identity"))
 
 
-def cells(fit: Fit) -> pd.DataFrame:
+def cells(fit: FitData) -> pd.DataFrame:
     """Population values on the natural scale, with covariates at their means."""
     parts = []
     for parameter, design in fit.designs.items():
@@ -47,7 +47,7 @@ def cells(fit: Fit) -> pd.DataFrame:
     return _table(fit, parts)
 
 
-def effects(fit: Fit) -> pd.DataFrame:
+def effects(fit: FitData) -> pd.DataFrame:
     """Means, differences between levels and slopes on the natural scale, taken draw by draw.
 
     An effect that lacks the trials that it needs has a row without numbers.
@@ -60,7 +60,7 @@ def effects(fit: Fit) -> pd.DataFrame:
     return _marked(fit, listed.merge(table, how="left"))
 
 
-def participants(fit: Fit) -> pd.DataFrame:
+def participants(fit: FitData) -> pd.DataFrame:
     """As `cells`, for each participant."""
     parts = []
     for parameter, design in fit.designs.items():
@@ -82,14 +82,14 @@ def _labelled(parameter: str, rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(parameter=parameter)[["parameter", *rows.columns]]
 
 
-def _table(fit: Fit, parts: list[Part], interval: str = "interval") -> pd.DataFrame:
+def _table(fit: FitData, parts: list[Part], interval: str = "interval") -> pd.DataFrame:
     labels = pd.concat([labels for labels, _ in parts], ignore_index=True).fillna("")
     summaries = [summarise(draws, fit.info["markov_chains"]) for _, draws in parts]
     table = pd.concat([labels, pd.concat(summaries, ignore_index=True)], axis=1)
     return _marked(fit, table, interval)
 
 
-def _marked(fit: Fit, table: pd.DataFrame, interval: str = "interval") -> pd.DataFrame:
+def _marked(fit: FitData, table: pd.DataFrame, interval: str = "interval") -> pd.DataFrame:
     if not fit.info["markov_chains"]:
         table["interval"] = fit.info[interval]
     return table.assign(converged=fit.converged, reliable=fit.reliable)

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from emgdecomp.inference.formulas.predictors import as_text
-from emgdecomp.inference.result import Fit
+from emgdecomp.inference.result import FitData
 from emgdecomp.posterior.contrasts import Contrast, Effects
 from emgdecomp.posterior.labels import KEYS, ONLY
 from emgdecomp.posterior.summary import summarise
@@ -14,7 +14,7 @@ from emgdecomp.posterior.summary import summarise
 GRID = 80
 
 
-def measured_effects(fit: Fit, shift: str, mt: pd.Series) -> pd.DataFrame:
+def measured_effects(fit: FitData, shift: str, mt: pd.Series) -> pd.DataFrame:
     """The effects that `shift` has in that fit, taken on the motor times of its trials instead.
 
     Each participant's mean in each cell counts once, and the interval is Student's over
@@ -39,7 +39,7 @@ def measured_effects(fit: Fit, shift: str, mt: pd.Series) -> pd.DataFrame:
     return labels.assign(mean=estimate, hdi_low=estimate - margin, hdi_high=estimate + margin)
 
 
-def level_means(fit: Fit, parameter: str, factor: str, moderator: str | None) -> pd.DataFrame:
+def level_means(fit: FitData, parameter: str, factor: str, moderator: str | None) -> pd.DataFrame:
     """At each level, `within` each of the moderator's, averaged over the other factors."""
     effects = Effects(fit, fit.designs[parameter])
     keys, weights = [], []

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from emgdecomp.errors import InputError
-from emgdecomp.inference.result import Fit
+from emgdecomp.inference.result import FitData
 from emgdecomp.inference.settings import ModelFile
 from emgdecomp.posterior.record import mark, model_of, read_record, reasons
 from emgdecomp.posterior.store import VERSION, read_fit
@@ -91,7 +91,7 @@ class StoredFit:
         return self.table("effects", "mean")
 
     @cached_property
-    def whole(self) -> Fit:
+    def whole(self) -> FitData:
         return read_fit(self.folder)
 
     def factors(self, parameter: str | None = None) -> list[str]:

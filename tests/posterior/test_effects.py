@@ -11,7 +11,7 @@ import emgdecomp
 from emgdecomp.cli import show
 from emgdecomp.inference.formulas.design import build_designs
 from emgdecomp.inference.model_files import parse_model
-from emgdecomp.inference.result import Fit
+from emgdecomp.inference.result import FitData
 from emgdecomp.posterior import tables
 from emgdecomp.posterior.contrasts import effect_draws
 
@@ -36,7 +36,7 @@ def known_fit(formula, trials, coefficients, link="identity", coding=None):
     draws = xr.Dataset({"mean": (("chain", "draw", "mean_term"), values + noise)})
     data = xr.DataTree.from_dict({"posterior": draws.assign_coords(mean_term=terms)})
     info = {"converged": True, "reliable": False, "markov_chains": True, "links": {"mean": link}}
-    return Fit(model, "rt", trials, data, info)
+    return FitData(model, "rt", trials, data, info)
 
 
 def effects(*arguments, **options):

@@ -13,7 +13,7 @@ from emgdecomp.inference.formulas.design import build_designs
 from emgdecomp.inference.model_files import parse_model
 from emgdecomp.inference.regression.layout import lay_out
 from emgdecomp.inference.regression.likelihood import Likelihood
-from emgdecomp.inference.result import Fit
+from emgdecomp.inference.result import FitData
 from emgdecomp.posterior import criteria, tables
 from emgdecomp.posterior.comparison import compare
 from emgdecomp.posterior.psis import leave_one_out
@@ -55,7 +55,7 @@ def made_up_fit(formulas=FORMULAS, outcome="rt", trials=TRIALS, sd=0.005, **mean
         "outcome": outcome,
         "model": model.model_dump(mode="json"),
     }
-    return Fit(model, outcome, trials, xr.DataTree.from_dict({"posterior": posterior}), info)
+    return FitData(model, outcome, trials, xr.DataTree.from_dict({"posterior": posterior}), info)
 
 
 def test_effects_are_the_differences_that_appendix_a_defines():

@@ -17,7 +17,7 @@ from emgdecomp.inference.dstarm.settings import DECISION, DstarmModel
 from emgdecomp.inference.dstarm.space import Z
 from emgdecomp.inference.families.boundaries import find_boundaries
 from emgdecomp.inference.formulas.design import Design
-from emgdecomp.inference.result import Fit
+from emgdecomp.inference.result import FitData
 from emgdecomp.progress import notice, progress_bar
 
 
@@ -28,7 +28,7 @@ def fit(
     outcome: str,
     seed: int,
     compute: Compute,
-) -> Fit:
+) -> FitData:
     layouts = lay_out(trials, model, designs, outcome)
     results: list[Estimates] = []
     with progress_bar(f"D*M on {outcome}", len(layouts)) as show:
@@ -81,7 +81,7 @@ def fit(
         "boundaries": find_boundaries(trials, model.boundaries).names,
     }
     tables = {name: table for name, table in tables.items() if len(table)}
-    return Fit(model, outcome, trials, xr.DataTree.from_dict(data), info, tables)
+    return FitData(model, outcome, trials, xr.DataTree.from_dict(data), info, tables)
 
 
 def _draws(layout: Layout, estimates: Estimates) -> dict[str, Floats]:

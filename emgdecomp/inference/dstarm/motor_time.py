@@ -15,7 +15,7 @@ from emgdecomp.inference.dstarm.intervals import (
     widened_interval,
 )
 from emgdecomp.inference.dstarm.layout import STEP, Floats
-from emgdecomp.inference.result import Fit
+from emgdecomp.inference.result import FitData
 
 SOURCES = ("rt", "pmt+mt", "pmt", "mt")
 MEASURES = (
@@ -29,7 +29,7 @@ MEASURES = (
 )
 
 
-def motor_time_check(rt_fit: Fit, pmt_fit: Fit) -> dict[str, pd.DataFrame]:
+def motor_time_check(rt_fit: FitData, pmt_fit: FitData) -> dict[str, pd.DataFrame]:
     """Empty unless these are one D*M model's fits to RT and to PMT, with motor times."""
     is_pair = (rt_fit.outcome, pmt_fit.outcome) == ("rt", "pmt") and rt_fit.model == pmt_fit.model
     if not (is_pair and "motor" in pmt_fit.data["densities"]):
@@ -83,7 +83,7 @@ def motor_time_check(rt_fit: Fit, pmt_fit: Fit) -> dict[str, pd.DataFrame]:
     }
 
 
-def _read(fit: Fit, name: str) -> dict[tuple[tuple[str, str], ...], dict[str, Floats]]:
+def _read(fit: FitData, name: str) -> dict[tuple[tuple[str, str], ...], dict[str, Floats]]:
     """Under each group's levels, each participant's probabilities shaped (draw, step)."""
     array, design = fit.data["densities"][name], fit.designs["t"]
     groups = design.cells(fit.trials, design.conditions)

@@ -12,7 +12,7 @@ from emgdecomp.inference.settings import ModelFile, Record
 if TYPE_CHECKING:
     import pandas as pd
 
-    from emgdecomp.inference.result import Fit
+    from emgdecomp.inference.result import FitData
 
 DECISION = ("v", "a", "z", "sv", "sz")
 MIN_RESAMPLES = 39
@@ -91,7 +91,7 @@ class DstarmModel(ModelFile):
         return super().free_formulas()
 
     @classmethod
-    def tables_across(cls, fits: Sequence["Fit"]) -> dict[str, "pd.DataFrame"]:
+    def tables_across(cls, fits: Sequence["FitData"]) -> dict[str, "pd.DataFrame"]:
         from emgdecomp.inference.dstarm.motor_time import motor_time_check
 
         rt, pmt = ([fit for fit in fits if fit.outcome == outcome] for outcome in ("rt", "pmt"))

@@ -13,7 +13,7 @@ from emgdecomp.inference.regression.likelihood import Likelihood
 from emgdecomp.inference.regression.misfit import measure_misfit
 from emgdecomp.inference.regression.predictive import predictive_tables
 from emgdecomp.inference.regression.sampler_choice import choose_sampler
-from emgdecomp.inference.result import Fit
+from emgdecomp.inference.result import FitData
 from emgdecomp.inference.sampling.chains import sample
 
 
@@ -24,7 +24,7 @@ def fit(
     outcome: str,
     seed: int,
     compute: Compute,
-) -> Fit:
+) -> FitData:
     layout = lay_out(model, designs)
     likelihood = Likelihood(model, layout, trials, outcome)
 
@@ -42,7 +42,7 @@ def fit(
         "priors": _priors(model, layout),
     }
     groups = {"posterior": labelled(layout, samples.values), "sample_stats": samples.statistics}
-    return Fit(model, outcome, trials, xr.DataTree.from_dict(groups), info | checks, tables)
+    return FitData(model, outcome, trials, xr.DataTree.from_dict(groups), info | checks, tables)
 
 
 def labelled(layout: Layout, values: Array) -> xr.Dataset:

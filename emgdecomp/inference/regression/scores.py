@@ -6,13 +6,13 @@ from emgdecomp.inference.families.contaminants import Contaminants
 from emgdecomp.inference.families.family import Array, Family
 from emgdecomp.inference.regression.layout import lay_out
 from emgdecomp.inference.regression.likelihood import Likelihood
-from emgdecomp.inference.result import Fit
+from emgdecomp.inference.result import FitData
 from emgdecomp.trials.windows import is_inside
 
 SCORE_DRAWS = 300
 
 
-def likelihood_of(fit: Fit, cell_for_each_trial: bool = False) -> tuple[Likelihood, Array]:
+def likelihood_of(fit: FitData, cell_for_each_trial: bool = False) -> tuple[Likelihood, Array]:
     """As it was fitted, and the draws of its unknowns, shaped (draw, unknown)."""
     assert isinstance(fit.model, Family)
     layout, contaminants = lay_out(fit.model, fit.designs), Contaminants.from_info(fit.info)
@@ -25,7 +25,7 @@ def thinned(draws: Array, most: int) -> Array:
     return draws[np.linspace(0, len(draws) - 1, min(most, len(draws))).astype(int)]
 
 
-def trial_scores(fit: Fit) -> dict[str, Array]:
+def trial_scores(fit: FitData) -> dict[str, Array]:
     """The slope of each trial's log-likelihood by each parameter.
 
     The slopes are on the scale of the parameter's link, and averaged over the posterior. With

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from emgdecomp.files import replacing
-from emgdecomp.inference.result import Fit
+from emgdecomp.inference.result import FitData
 from emgdecomp.pipeline.cache.digests import digest, file_digest
 from emgdecomp.pipeline.cache.results_folder import ResultsFolder
 from emgdecomp.pipeline.execution.settings import ClusterSettings
@@ -23,7 +23,7 @@ SPREAD_FROM_TRIALS = 30_000
 
 
 def compare(
-    fits: Iterable[Path | str] | Mapping[str, Fit | Path | str], out: Path | str | None = None
+    fits: Iterable[Path | str] | Mapping[str, FitData | Path | str], out: Path | str | None = None
 ) -> comparison.Comparison:
     """Set one model's effects on several outcomes side by side, or rank models of the same trials.
 
@@ -45,7 +45,7 @@ def compare(
         labels = names if len(set(names)) == len(names) else map(str, folders)
         fits = dict(zip(labels, folders, strict=True))
     loaded = {
-        str(label): f if isinstance(f, Fit) else read_fit(Path(f)) for label, f in fits.items()
+        str(label): f if isinstance(f, FitData) else read_fit(Path(f)) for label, f in fits.items()
     }
     large = sum(len(fit.trials) for fit in loaded.values()) >= SPREAD_FROM_TRIALS
     with Workers(ClusterSettings(), None if large else 1) as workers, one_blas_thread():
@@ -75,7 +75,7 @@ def _write(tables: Mapping[str, pd.DataFrame], folder: Path, prefix: str = "") -
         write_table(table, folder / f"{prefix}{name}.csv")
 
 
-def _tables_across(fits: Collection[Fit]) -> dict[str, pd.DataFrame]:
+def _tables_across(fits: Collection[FitData]) -> dict[str, pd.DataFrame]:
     tables: dict[str, pd.DataFrame] = {}
     for kind in dict.fromkeys(type(fit.model) for fit in fits):
         tables |= kind.tables_across([fit for fit in fits if type(fit.model) is kind])

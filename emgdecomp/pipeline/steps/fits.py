@@ -1,90 +1,25 @@
-"""Fitting one model to a trial table, or all that a study plans."""
+"""Fitting all the models that a study plans."""
 
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import pyarrow.parquet
 
 from emgdecomp.compute import Compute
-from emgdecomp.errors import InputError
+from emgdecomp.errors import blaming
 from emgdecomp.inference import fitting
-from emgdecomp.inference.model_files import as_model
-from emgdecomp.inference.result import Fit
 from emgdecomp.inference.settings import ModelFile
 from emgdecomp.pipeline.cache.digests import digest
-from emgdecomp.pipeline.cache.results_folder import ResultsFolder, open_results
-from emgdecomp.pipeline.execution.settings import ClusterSettings
+from emgdecomp.pipeline.cache.results_folder import ResultsFolder
 from emgdecomp.pipeline.execution.workers import Attempt, Workers, attempt, one_blas_thread
 from emgdecomp.pipeline.study.analyses import PlannedFit
 from emgdecomp.posterior.store import write_fit
 from emgdecomp.progress import collecting_notices, progress_bar
 from emgdecomp.trials.own_table import read_own_trials
-from emgdecomp.trials.table import read_trials
-
-
-def fit(
-    table: Path | str | pd.DataFrame,
-    model: Path | str | Mapping[str, Any] | ModelFile,
-    out: Path | str | None = None,
-    *,
-    outcome: str | None = None,
-    seed: int = 0,
-    jobs: int | None = None,
-    columns: Mapping[str, str] | None = None,
-    levels: Mapping[str, Mapping[Any, Any]] | None = None,
-    missing: Mapping[str, Any] | Sequence[Any] | None = None,
-) -> Fit:
-    """Fit one model to one trial table.
-
-    Parameters
-    ----------
-    table
-        A CSV, TSV or xlsx file, or a data frame.
-    model
-        A model file, a shipped model's name, or a dictionary of a file's keys.
-    out
-        A folder to write the fit's tables and posterior to.
-    outcome
-        The column to fit; by default ``"rt"``, or ``"correct"`` for a model of yes or no.
-    seed
-        The same seed gives the same numbers.
-    jobs
-        How many cores to use; by default all.
-    columns, levels, missing
-        How to read the table, as for `load_trials`. They add to the model's ``[table]``.
-
-    Returns
-    -------
-    Fit
-        The posterior and its tables, with times in seconds.
-    """
-    paths = [str(given) for given in (model, table) if isinstance(given, Path | str)]
-    source = " on ".join(paths) or "The model"
-    model = as_model(model)
-    if outcome is not None and model.outcome_for(outcome) != outcome:
-        instead = ", or name a yes-or-no column" * (model.explains == "shares")
-        raise InputError(
-            f"{source}: a model of the kind '{model.kind}' fits no single column of times, so the "
-            f"outcome '{outcome}' would be ignored. Leave it out{instead}."
-        )
-    outcome = "rt" if outcome is None else outcome
-    mapping = model.table.updated(columns=columns, levels=levels, missing=missing)
-    model = model.model_copy(update={"table": mapping})  # The fit's record then holds all of it.
-    trials = read_trials(table, mapping, model.mentions)
-    _check(trials, model, outcome, source)
-    with Workers(ClusterSettings(), jobs) as workers, one_blas_thread():
-        if out is None:
-            return fitting.fit(trials, model, outcome, seed, workers.compute)
-        with open_results(Path(out)) as results:
-            fitted = fitting.fit(trials, model, outcome, seed, workers.compute)
-            write_fit(fitted, staged := results.staging())
-            results.publish("the fit", {}, staged, costly=True)
-    return fitted
 
 
 def check_planned(planned: list[PlannedFit], results: ResultsFolder) -> Path:
@@ -138,11 +73,8 @@ def _is_mentioned(planned: list[PlannedFit], column: str) -> bool:
 
 
 def _check(trials: pd.DataFrame, model: ModelFile, outcome: str, source: str) -> None:
-    try:
-        with collecting_notices():  # The fit itself gives them.
-            fitting.check(trials, model, outcome)
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from None
+    with blaming(source), collecting_notices():  # The fit itself gives them.
+        fitting.check(trials, model, outcome)
 
 
 def _fit_and_write(

@@ -1,0 +1,92 @@
+"""A fit as its user holds it: with its tables, and able to show itself."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import pandas as pd
+
+from emgdecomp.inference.result import FitData
+from emgdecomp.posterior import store, tables
+from emgdecomp.report import overview
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Fit(FitData):
+    """What `fit`, `Model.fit` and `read_fit` return. Its tables hold times in seconds.
+
+    Attributes
+    ----------
+    converged, reliable
+        Whether the fit converged, and whether its estimates may be reported.
+    info
+        The content of ``fit.json``. Its ``cautions`` say why a fit is not reliable.
+    trials
+        The trials that were fitted.
+    tables
+        The further tables of this kind of fit, such as its predictive checks, by name.
+    data
+        What ``posterior.nc`` stores.
+    """
+
+    @classmethod
+    def of(cls, fitted: FitData) -> Self:
+        fit = cls.__new__(cls)
+        vars(fit).update(vars(fitted))
+        return fit
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        """The population's value of each parameter in each condition, on the natural scale."""
+        return tables.cells(self)
+
+    @cached_property
+    def effects(self) -> pd.DataFrame:
+        """Means, differences between levels, slopes and interactions, on the natural scale."""
+        return tables.effects(self)
+
+    @cached_property
+    def coefficients(self) -> pd.DataFrame:
+        """The population's coefficients and spreads, on the scale of each parameter's link."""
+        return tables.coefficients(self)
+
+    @cached_property
+    def participants(self) -> pd.DataFrame:
+        """Each participant's value of each parameter in each condition, on the natural scale."""
+        return tables.participants(self)
+
+    def plot(self) -> "Figure":
+        """Draw each parameter by condition: the population's value, and the participants'.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A figure that pyplot manages. Times are in milliseconds.
+        """
+        from emgdecomp.report.figures.estimates import estimates_figure
+
+        return estimates_figure(self, self.cells, self.participants)
+
+    def __repr__(self) -> str:
+        return overview.as_text(self, self.cells)
+
+    def _repr_html_(self) -> str:
+        return overview.as_html(self, self.cells)
+
+
+def read_fit(folder: Path | str) -> Fit:
+    """Open a stored fit.
+
+    Parameters
+    ----------
+    folder
+        One that `fit` wrote, or one under ``results/fits``.
+
+    Returns
+    -------
+    Fit
+        The same as when it was fitted.
+    """
+    return Fit.of(store.read_fit(Path(folder)))
