@@ -3,10 +3,10 @@
 Nothing heavy is imported until a command runs, so that `--help` answers at once.
 """
 
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-import lazy_loader
 from cyclopts import App, Parameter
 
 import emgdecomp
@@ -14,7 +14,14 @@ import emgdecomp
 if TYPE_CHECKING:
     from emgdecomp.cli import show
 else:
-    show = lazy_loader.load("emgdecomp.cli.show", suppress_warning=True)
+
+    class _ImportedOnUse:
+        """A lazy module would wake when pydantic looks through all modules, amid other imports."""
+
+        def __getattr__(self, name: str) -> object:
+            return getattr(import_module("emgdecomp.cli.show"), name)
+
+    show = _ImportedOnUse()
 
 app = App(
     name="emgdecomp",
