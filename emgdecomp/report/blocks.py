@@ -1,18 +1,19 @@
 """What a report is made of, before it becomes a page, a workbook or LaTeX."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any
 
+import pandas as pd
 from matplotlib.figure import Figure
 
 type Captioned = tuple[str, Figure, str]
 type Statement = tuple[str, bool]
 """A sentence, and whether it reports a clear change."""
 type Cell = str | Number | Estimate
-type Block = str | Heading | Caution | Cards | Table | Plots | Listing | Folded
+type Block = str | Heading | Caution | Facts | Cards | Table | Plots | Listing | Download | Folded
 type Unreliable = Sequence[tuple[str, str]]
 """The name of each unreliable fit behind a table or figure, with the words that mark it."""
 
@@ -25,6 +26,7 @@ def written(value: float, digits: int) -> str:
 class Number:
     value: float
     digits: int = 0
+    is_clear: bool = False
 
     def __str__(self) -> str:
         return written(self.value, self.digits)
@@ -67,6 +69,13 @@ class Caution:
 
 
 @dataclass(frozen=True)
+class Facts:
+    """Numbers in large type, each with the words that follow it."""
+
+    facts: Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True)
 class Cards:
     """Findings in words: under each heading, subjects and what is said of them."""
 
@@ -76,6 +85,17 @@ class Cards:
 @dataclass(frozen=True)
 class Listing:
     lines: Sequence[str]
+    hanging: bool = False
+    """As references are set, rather than with bullets."""
+
+
+@dataclass(frozen=True)
+class Download:
+    """A text file among the exports, offered where it stands in the page."""
+
+    label: str
+    file: str
+    text: str
 
 
 @dataclass(frozen=True)
@@ -86,6 +106,7 @@ class Table:
     headers: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     note: str = ""
+    """True of the table in any format, so it says nothing of how it is set."""
     grouped: bool = False
     """Whether the first column is set as headings over the rows that share it."""
     unreliable: Unreliable = ()
@@ -104,11 +125,17 @@ class Table:
         return isinstance(cell, Estimate) and cell.excludes_zero and not self.unreliable
 
     @property
+    def note_with_bold(self) -> str:
+        """For the formats that have bold type."""
+        has_bold = any(self.is_clear(cell) for row in self.rows for cell in row)
+        return (self.note + " Bold: a difference whose interval excludes 0." * has_bold).strip()
+
+    @cached_property
     def numeric(self) -> list[bool]:
         columns = range(len(self.headers))
         return [any(not isinstance(row[i], str) for row in self.rows) for i in columns]
 
-    @property
+    @cached_property
     def with_intervals(self) -> list[bool]:
         columns = range(len(self.headers))
         return [any(isinstance(row[i], Estimate) for row in self.rows) for i in columns]
@@ -121,6 +148,8 @@ class Plots:
     name: str
     draw: Callable[[], list[Captioned]]
     unreliable: Unreliable = ()
+    data: pd.DataFrame | None = None
+    """What is drawn, where no table and no stored file has it. It is exported beside the figure."""
 
     @property
     def warning(self) -> str:
@@ -129,7 +158,7 @@ class Plots:
 
 @dataclass(frozen=True)
 class Folded:
-    """Closed until the reader opens it."""
+    """On a screen, closed until the reader opens it."""
 
     title: str
     blocks: Sequence[Block]
@@ -139,6 +168,8 @@ class Folded:
 class Section:
     title: str
     blocks: Sequence[Block]
+    quoted: Mapping[str, float] = field(default_factory=dict)
+    """The numbers in its sentences that none of its tables has."""
 
 
 def plot(
@@ -147,8 +178,9 @@ def plot(
     draw: Callable[..., Figure],
     *arguments: Any,
     unreliable: Unreliable = (),
+    data: pd.DataFrame | None = None,
 ) -> Plots:
-    return Plots(name, partial(_captioned, caption, draw, arguments), unreliable)
+    return Plots(name, partial(_captioned, caption, draw, arguments), unreliable, data)
 
 
 def _words(marks: Unreliable) -> list[str]:

@@ -7,9 +7,10 @@ from typing import Any
 
 import pandas as pd
 
+from emgdecomp.posterior.comparison import PAIRED
 from emgdecomp.posterior.labels import KEYS, MEAN, ONLY, is_overall
 from emgdecomp.report import wording
-from emgdecomp.report.blocks import Cards, Cell, Estimate, Statement, Table
+from emgdecomp.report.blocks import Cards, Cell, Estimate, Folded, Statement, Table
 from emgdecomp.report.stored import Analysis, StoredResults, between, of_measures
 from emgdecomp.report.wording import Quantity, outcome_name
 
@@ -24,8 +25,22 @@ class Difference:
     """Between the fits of one model to two outcomes."""
 
     rows: pd.DataFrame
-    header: str
-    note: str
+    outcomes: tuple[str, str]
+    """The first is subtracted from the second."""
+    assumes: str
+
+    @property
+    def header(self) -> str:
+        return " − ".join(map(outcome_name, self.outcomes[::-1]))
+
+    @property
+    def note(self) -> str:
+        if self.assumes not in PAIRED.values():
+            return f" The interval of {self.header} rests on {self.assumes}."
+        return (
+            f" {self.header} has a 95% confidence interval from {self.assumes}, and can differ "
+            "slightly from the difference of the two means."
+        )
 
 
 def difference(results: StoredResults, analysis: Analysis) -> Difference | None:
@@ -39,13 +54,9 @@ def difference(results: StoredResults, analysis: Analysis) -> Difference | None:
                 mean, *ends = (sign * pd.to_numeric(compared[prefix + name]) for name in SUMMARY)
                 low, high = ends[::sign]
                 rows = compared[KEYS].assign(mean=mean, hdi_low=low, hdi_high=high)
-                header = f"{outcome_name(second)} − {outcome_name(first)}"
-                assumes = compared.difference_assumes.iloc[0]
-                how = "takes the two fits as independent"
-                if assumes.startswith("paired"):
-                    how = f"is a 95% confidence interval from {assumes}"
-                note = f" The interval of {header} {how}."
-                return Difference(rows.assign(series=DIFFERENCE), header, note)
+                p_sign = pd.to_numeric(compared[f"{prefix}p_sign"])
+                rows = rows.assign(series=DIFFERENCE, p_sign=p_sign)
+                return Difference(rows, (first, second), compared.difference_assumes.iloc[0])
     return None
 
 
@@ -103,13 +114,13 @@ def effects_table(
     rows: list[list[Cell]] = []
     grouped = not of_measures(analysis.model) and "measured" not in headers
     nested = bool((effects.within != "").any())
-    keyed = _by_keys(labelled(effects), ["parameter", "effect", "label", "within"])
+    keyed = by_keys(labelled(effects), ["parameter", "effect", "label", "within"])
     for (parameter, effect, label, within), found in keyed.items():
         row: list[Cell] = [analysis.quantity(parameter).label] if grouped else []
         row += [label, within.replace("=", " = ", 1)][: 1 + nested]
         for series in headers:
             shown = analysis.quantity(parameter, series)
-            row.append(_estimate(shown, found[series], effect != MEAN) if series in found else "")
+            row.append(estimate_of(shown, found[series], effect != MEAN) if series in found else "")
         rows.append(row)
     if effects.comparison.str.contains(INTERACTION, regex=False).any():
         note += " An interaction (×) is the difference between its factors' differences."
@@ -134,13 +145,13 @@ def intervals_note(analysis: Analysis, compared: Difference | None) -> str:
     note = "Posterior means and 95% highest-density intervals"
     if not analysis.model.is_posterior:
         note = f"Intervals: {analysis.first.info['interval']}"
-    if not analysis.unreliable:
-        note += "; bold where a difference's interval excludes 0"
-    note += ". Effects are averaged over the factors that they do not name"
+    note += "."
+    if analysis.factors():
+        note += " A row is averaged over the factors that it does not name."
     if covariates := analysis.covariates():
-        mean = "its mean" if len(covariates) == 1 else "their means"
-        note += f", with {wording.listed(covariates)} at {mean}"
-    return f"{note}.{compared.note if compared else ''}"
+        mean = "is at its mean" if len(covariates) == 1 else "are at their means"
+        note += f" In every row, {wording.listed(covariates)} {mean}."
+    return note + (compared.note if compared else "")
 
 
 def cells_table(analysis: Analysis) -> Table:
@@ -152,10 +163,10 @@ def cells_table(analysis: Analysis) -> Table:
         [analysis.quantity(parameter).label] * grouped
         + [*levels]
         + [
-            _estimate(analysis.quantity(parameter, o), found[o]) if o in found else ""
+            estimate_of(analysis.quantity(parameter, o), found[o]) if o in found else ""
             for o in analysis.fits
         ]
-        for (parameter, *levels), found in _by_keys(cells, ["parameter", *factors]).items()
+        for (parameter, *levels), found in by_keys(cells, ["parameter", *factors]).items()
     ]
     columns = [
         f"Fitted to {outcome_name(o)}" if grouped else analysis.quantities()[o].label
@@ -163,7 +174,7 @@ def cells_table(analysis: Analysis) -> Table:
     ]
     return Table(
         f"{analysis.name}-cells",
-        f"Population values in each condition ({analysis.name})",
+        f"{analysis.whose} values in each condition ({analysis.name})",
         ["Parameter"] * grouped + [*factors, *columns],
         rows,
         f"Intervals: {analysis.first.info['interval']}.",
@@ -175,21 +186,24 @@ def cells_table(analysis: Analysis) -> Table:
 def coefficients_table(analysis: Analysis) -> Table:
     parts = [fit.table("coefficients", "mean").assign(series=o) for o, fit in analysis.fits.items()]
     rows: list[list[Cell]] = []
-    for (parameter, link, term), found in _by_keys(
+    for (parameter, link, term), found in by_keys(
         pd.concat(parts), ["parameter", "link", "term"]
     ).items():
         shown = Quantity(parameter, digits=3)
         if link == "identity" and parameter in analysis.model.formula_keys():
             shown = analysis.quantity(parameter)
         heading = shown.label if link == "identity" else f"{parameter} ({link} scale)"
-        estimates = [_estimate(shown, found[o]) if o in found else "" for o in analysis.fits]
+        estimates = [estimate_of(shown, found[o]) if o in found else "" for o in analysis.fits]
         rows.append([heading, term, *estimates])
+    note = f"Intervals: {analysis.first.info['interval']}."
+    if any(str(row[1]).startswith("sd(") for row in rows):
+        note += " A term sd(X | Y) is the standard deviation of X between the levels of Y."
     return Table(
         f"{analysis.name}-coefficients",
-        f"Coefficients and spreads between participants ({analysis.name})",
+        f"Coefficients ({analysis.name})",
         ["Parameter", "Term", *map(outcome_name, analysis.fits)],
         rows,
-        f"Intervals: {analysis.first.info['interval']}.",
+        note,
         True,
         analysis.unreliable,
     )
@@ -198,7 +212,7 @@ def coefficients_table(analysis: Analysis) -> Table:
 def in_words(effects: pd.DataFrame, analysis: Analysis) -> Cards:
     """What each factor and covariate does to each parameter or outcome, and what changes that."""
     cards: dict[str, list[tuple[str, list[Statement]]]] = {}
-    rows = _by_keys(effects, KEYS)
+    rows = by_keys(effects, KEYS)
     last = effects.groupby(["parameter", "effect"]).comparison.last()
     count = effects.groupby(["parameter", "effect"]).comparison.nunique()
     for factor in _predictors(analysis):
@@ -226,12 +240,30 @@ def in_words(effects: pd.DataFrame, analysis: Analysis) -> Cards:
             shown = analysis.quantity(parameter)
             said = [_change(shown, found[o], f"On {outcome_name(o)}: ") for o in outcomes]
             remark = _dependence(rows, analysis, parameter, factor, outcomes)
-            if DIFFERENCE in found and _estimate(shown, found[DIFFERENCE]).excludes_zero:
-                remark = f"The two fits differ. {remark}"
             card.append((shown.name, said + [(remark, False)] * bool(remark)))
             if "measured" in found:
                 card.append(("Measured motor time", [_change(shown, found["measured"])]))
     return Cards(cards)
+
+
+def with_unit(shown: Quantity, estimate: Estimate, is_change: bool) -> str:
+    unit = {"": "", "%": " points" if is_change else "%"}.get(shown.unit, f" {shown.unit}")
+    return "+" * (is_change and estimate.mean > 0) + estimate.point + unit
+
+
+def all_estimates(
+    analysis: Analysis,
+    everything: pd.DataFrame,
+    key: pd.DataFrame,
+    note: str,
+    headers: Mapping[str, str],
+) -> Folded:
+    """The tables that say more than the one of `key`."""
+    name, tables = analysis.name, [cells_table(analysis)] * bool(analysis.factors())
+    if len(everything) > len(key):
+        title = f"Every effect, within every level ({name})"
+        tables.append(effects_table(f"{name}-all", title, note, everything, headers, analysis))
+    return Folded("All estimates", [*tables, coefficients_table(analysis)])
 
 
 def _predictors(analysis: Analysis) -> list[str]:
@@ -262,15 +294,13 @@ def _dependence(
 
 
 def _change(shown: Quantity, row: Any, lead: str = "") -> Statement:
-    estimate = _estimate(shown, row, True)
-    unit = {"": "", "%": " points"}.get(shown.unit, f" {shown.unit}")
+    estimate = estimate_of(shown, row, True)
     if not estimate.point:
         return f"{lead}not available", False
-    sign = "+" if estimate.mean > 0 else ""
     verdict = shown.more if estimate.mean > 0 else shown.less
     if not estimate.excludes_zero:
         verdict = "no clear change" if estimate.interval else "no interval"
-    text = f"{lead}{verdict}, {sign}{estimate.point}{unit} {estimate.interval}".strip()
+    text = f"{lead}{verdict}, {with_unit(shown, estimate, True)} {estimate.interval}".strip()
     return text[0].upper() + text[1:], estimate.excludes_zero
 
 
@@ -278,12 +308,12 @@ def _comparison(text: str) -> str:
     return text.replace(" - ", " − ").replace(INTERACTION, ") × (")
 
 
-def _estimate(shown: Quantity, row: Any, difference: bool = False) -> Estimate:
+def estimate_of(shown: Quantity, row: Any, difference: bool = False) -> Estimate:
     difference |= row.series == DIFFERENCE
     return shown.estimate(row.mean, row.hdi_low, row.hdi_high, difference)
 
 
-def _by_keys(table: pd.DataFrame, keys: list[str]) -> dict[Any, dict[str, Any]]:
+def by_keys(table: pd.DataFrame, keys: list[str]) -> dict[Any, dict[str, Any]]:
     """Each series' row under each combination of the keys, in the table's order."""
     found: dict[Any, dict[str, Any]] = {}
     rows = table[["series", *SUMMARY]].itertuples()

@@ -1,8 +1,9 @@
-"""The report as one page that opens offline, with its figures and tables as files beside it."""
+"""The report as one page that holds all its figures and tables, which are also files beside it."""
 
 import base64
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,27 +11,32 @@ from typing import Any
 import jinja2
 from matplotlib.figure import Figure
 
+from emgdecomp import __version__
 from emgdecomp.compute import Compute
 from emgdecomp.files import replacing
 from emgdecomp.progress import progress_bar
 from emgdecomp.report.blocks import (
     Block,
     Captioned,
-    Caution,
+    Download,
     Folded,
     Plots,
     Section,
     Table,
 )
+from emgdecomp.report.export.csv import write_csv, write_index, write_quoted
 from emgdecomp.report.export.latex import latex
+from emgdecomp.report.export.table_parts import parts
 from emgdecomp.report.export.workbook import write_workbook
 from emgdecomp.report.figures import style
 from emgdecomp.report.sections import (
     convergence,
     dstarm,
+    encoding,
     exclusions,
     findings,
     guesses,
+    header,
     measures,
     methods,
     mixed,
@@ -38,12 +44,12 @@ from emgdecomp.report.sections import (
     selection,
 )
 from emgdecomp.report.sections.predictive import predictive
-from emgdecomp.report.stored import StoredResults, of_process, with_reasons
-from emgdecomp.report.wording import counted
+from emgdecomp.report.stored import StoredResults, of_process
+from emgdecomp.tables import write_table
 
 SECTIONS: dict[str, Callable[[StoredResults], Iterable[Block]]] = {
     "Findings": findings.findings,
-    "Encoding time": findings.encoding,
+    "Encoding time": encoding.encoding,
     "Premotor and motor time": measures.times,
     "Trials and exclusions": exclusions.flow,
     "Signal quality": quality.quality,
@@ -57,7 +63,12 @@ SECTIONS: dict[str, Callable[[StoredResults], Iterable[Block]]] = {
     "Methods": methods.methods,
 }
 MOST_ROWS_SHOWN = 300
-MOST_REASONS_SHOWN = 4
+MEDIA_TYPES = {
+    ".svg": "image/svg+xml",
+    ".png": "image/png",
+    ".csv": "text/csv;charset=utf-8",
+    ".xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+}
 
 
 @dataclass(frozen=True)
@@ -65,8 +76,6 @@ class Picture:
     name: str
     caption: str
     inches: float
-    svg: str
-    """In base64. As an image, rather than inline, it can run nothing."""
 
 
 def write_report(
@@ -80,6 +89,7 @@ def write_report(
     `settings` is the study as `Study.model_dump(mode="json")` gives it.
     """
     found, into = StoredResults(results, settings), Path(into or results)
+    top = _section("Top", header.header, found)
     sections = _sections(found)
     blocks = list(_flattened(block for section in sections for block in section.blocks))
     plots = [block for block in blocks if isinstance(block, Plots)]
@@ -91,9 +101,7 @@ def write_report(
             pictures[each.name] = own
             show(len(pictures))
 
-    for table in tables:
-        _write(into / "exports" / f"{table.name}.tex", latex(table))
-    write_workbook(tables, into / "exports" / "tables.xlsx")
+    _export([top, *sections], blocks, into)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent, encoding="utf-8"),
         autoescape=True,
@@ -102,11 +110,15 @@ def write_report(
         undefined=jinja2.StrictUndefined,
     )
     environment.filters["kind"] = lambda value: type(value).__name__
+    environment.filters["embedded"] = lambda file: _embedded(into / file)
+    environment.filters["parts"] = parts
     in_order = [picture.name for own in pictures.values() for picture in own]
     page = environment.get_template("page.html").render(
         sections=sections,
-        facts=_facts(found),
-        cautions=list(_cautions(found)),
+        title=settings.get("title") or "Untitled study",
+        date=date.today(),
+        version=__version__,
+        top=top,
         pictures=pictures,
         figure_numbers={name: number for number, name in enumerate(in_order, 1)},
         table_numbers={table.name: number for number, table in enumerate(tables, 1)},
@@ -130,11 +142,40 @@ def draw_figures(results: Path, settings: Mapping[str, Any], start: str = "") ->
 
 
 def _sections(results: StoredResults) -> list[Section]:
-    sections = (Section(title, list(write(results))) for title, write in SECTIONS.items())
+    sections = (_section(title, write, results) for title, write in SECTIONS.items())
     written = [section for section in sections if section.blocks]
     if not results.featured(of_process):  # what the other models found then comes first
         written.sort(key=lambda section: section.title not in ("Mixed models", "D*M"))
     return written
+
+
+def _section(
+    title: str, write: Callable[[StoredResults], Iterable[Block]], results: StoredResults
+) -> Section:
+    results.quoted = {}
+    return Section(title, list(write(results)), results.quoted)
+
+
+def _export(sections: list[Section], blocks: list[Block], into: Path) -> None:
+    tables, folder = [block for block in blocks if isinstance(block, Table)], into / "exports"
+    for block in blocks:
+        if isinstance(block, Table):
+            write_csv(block, folder / f"{block.name}.csv")
+            _write(folder / f"{block.name}.tex", latex(block))
+        elif isinstance(block, Download):
+            _write(folder / block.file, block.text)
+        elif isinstance(block, Plots) and block.data is not None:
+            warning = {"warning": block.warning} if block.warning else {}
+            write_table(block.data.assign(**warning), into / "figures" / f"{block.name}-drawn.csv")
+    write_workbook(tables, folder / "tables.xlsx")
+    write_index(tables, folder / "index.csv")
+    write_quoted(sections, folder / "quoted.csv")
+
+
+def _embedded(path: Path) -> str:
+    """The page holds its files, so that it can be mailed alone. As an image, SVG runs nothing."""
+    media_type = MEDIA_TYPES.get(path.suffix, "text/plain;charset=utf-8")
+    return f"data:{media_type};base64,{base64.b64encode(path.read_bytes()).decode('ascii')}"
 
 
 def _flattened(blocks: Iterable[Block]) -> Iterator[Block]:
@@ -160,39 +201,8 @@ def _saved(folder: Path, plots: Plots) -> list[Picture]:
     pictures = []
     for name, figure, caption in _drawn(plots):
         style.save(figure, folder / name)
-        svg = base64.b64encode((folder / f"{name}.svg").read_bytes()).decode("ascii")
-        pictures.append(Picture(name, caption, figure.get_figwidth(), svg))
+        pictures.append(Picture(name, caption, figure.get_figwidth()))
     return pictures
-
-
-def _facts(results: StoredResults) -> list[tuple[str, str]]:
-    people = results.kept.participant.nunique()
-    facts = [
-        (f"{people:,}", "participant" + "s" * (people != 1)),
-        (f"{len(results.kept):,}", f"of {counted(len(results.trials), 'trial')} kept"),
-    ]
-    if not results.fits:
-        return [*facts, ("No", "model fitted yet")]
-    reliable = sum(fit.info["reliable"] for fit in results.fits)
-    return [*facts, (f"{reliable}", f"of {counted(len(results.fits), 'fit')} reliable")]
-
-
-def _cautions(results: StoredResults) -> Iterator[Caution]:
-    if not (failures := results.table("failures")).empty:
-        lines = [f"{row.kind} {row.name}: {row.reason}" for row in failures.itertuples()]
-        yield Caution("These failed, and are missing from everything below", lines)
-    if failed := [fit for fit in results.fits if not fit.info["reliable"]]:
-        verb = "is" if len(failed) == 1 else "are"
-        lines = with_reasons(failed[:MOST_REASONS_SHOWN])
-        if others := [fit.name for fit in failed[MOST_REASONS_SHOWN:]]:
-            lines.append(f"The section on convergence gives the reasons for {', '.join(others)}.")
-        yield Caution(
-            f"{counted(len(failed), 'fit')} {verb} unreliable, and must not be reported",
-            [*lines, "The tables and figures concerned are marked."],
-        )
-    fitted = {analysis.study_name for analysis in results.analyses}
-    if waiting := [name for name in results.settings["analyses"] if name not in fitted]:
-        yield Caution("Not fitted yet", [", ".join(waiting)])
 
 
 def _write(path: Path, text: str) -> None:

@@ -14,8 +14,8 @@ from emgdecomp.inference.result import FitData
 from emgdecomp.inference.settings import ModelFile
 from emgdecomp.posterior.record import mark, model_of, read_record, reasons
 from emgdecomp.posterior.store import VERSION, read_fit
-from emgdecomp.report.blocks import Unreliable
-from emgdecomp.report.wording import Quantity, quantity
+from emgdecomp.report.blocks import Unreliable, written
+from emgdecomp.report.wording import Quantity, counted, quantity
 from emgdecomp.tables import read_written
 from emgdecomp.trials.table import natural_order
 
@@ -74,6 +74,10 @@ class StoredFit:
     def unreliable(self) -> Unreliable:
         """Its mark if it is unreliable, as tables and figures take it."""
         return [] if self.info["reliable"] else [(self.name, mark([self.info]))]
+
+    @property
+    def has_too_few_trials(self) -> bool:
+        return any("too few trials:" in caution for caution in self.info["cautions"])
 
     def table(self, name: str, numbers_from: str) -> pd.DataFrame:
         return read(self.folder / f"{name}.csv", numbers_from)
@@ -160,6 +164,19 @@ class Analysis:
         return [each for fit in self.fits.values() for each in fit.unreliable]
 
     @property
+    def has_too_few_trials(self) -> bool:
+        return any(fit.has_too_few_trials for fit in self.fits.values())
+
+    @property
+    def is_one_person(self) -> bool:
+        return self.first.info["n_participants"] == 1
+
+    @property
+    def whose(self) -> str:
+        """Whose values its estimates are, to begin a sentence with."""
+        return "The participant's" if self.is_one_person else "Population"
+
+    @property
     def converged(self) -> bool:
         return all(fit.info["converged"] for fit in self.fits.values())
 
@@ -189,8 +206,24 @@ class StoredResults:
         self.kept = self.trials[self.trials.excluded == ""]
         self.factors = between(self.trials, "trial", "stimulus")
         self.participants = list(self.trials.participant.unique())
+        self.quoted: dict[str, float] = {}
+        """The numbers that `quote` has written into the present section."""
         self.analyses = self._find_analyses()
         self.fits = [fit for analysis in self.analyses for fit in analysis.fits.values()]
+
+    @property
+    def is_one_person(self) -> bool:
+        return self.kept.participant.nunique() == 1
+
+    def quote(self, name: str, value: float, digits: int = 0) -> str:
+        """Write a number for a sentence, and keep it for the exports."""
+        self.quoted[name] = value
+        return written(value, digits)
+
+    def count(self, number: int, noun: str, name: str = "") -> str:
+        """As `quote`, with the noun."""
+        self.quote(name or f"{noun}s", number)
+        return counted(number, noun)
 
     def table(self, name: str, numbers_from: str | None = None) -> pd.DataFrame:
         """Empty if it has not been made."""

@@ -1,6 +1,5 @@
 """The report of a small simulated study, whose names would do harm if they were not kept text."""
 
-import base64
 import json
 import re
 import shutil
@@ -18,6 +17,7 @@ from emgdecomp.cli import show
 from emgdecomp.errors import InputError
 from emgdecomp.report.page import draw_figures, write_report
 from emgdecomp.tables import read_table
+from tests.report.reading import content, numbers_without_a_csv, read_page, section
 
 MARKUP, FORMULA, PERSON = "<i>$x_{&", "=2+5", "=1+1"
 MODEL = """
@@ -76,12 +76,8 @@ def sheets(study):
     return {re.sub(r"^\d+ (set-)?(M\d-)?", "", sheet.title): sheet for sheet in book}
 
 
-def section(page, title):
-    return page.find("h2", string=title).parent
-
-
 def svg_text(image):
-    svg = ET.fromstring(base64.b64decode(image["src"].removeprefix("data:image/svg+xml;base64,")))
+    svg = ET.fromstring(content(image["src"]))
     return " ".join(svg.itertext())
 
 
@@ -93,12 +89,33 @@ def test_findings_come_first_and_methods_last(page):
     ]
 
 
-def test_the_page_needs_no_other_file_and_its_links_lead_to_files(study, page):
+def test_the_page_holds_every_file_that_it_offers(study, page):
     assert not page("script")
     assert all(tag["src"].startswith("data:") for tag in page(src=True))
-    links = {a["href"] for a in page("a") if not a["href"].startswith("#")}
-    assert {link.rpartition(".")[2] for link in links} == {"svg", "png", "tex", "xlsx"}
-    assert all((study[0] / link).stat().st_size for link in links)
+    files = {path.name: path for path in study[0].glob("[ef]*s/*.*") if path.parent.name != "fits"}
+    links = [a for a in page("a") if not a["href"].startswith("#")]
+    assert {a["download"].rpartition(".")[2] for a in links} == {
+        "svg",
+        "png",
+        "csv",
+        "tex",
+        "xlsx",
+        "bib",
+        "txt",
+    }
+    assert {a["download"] for a in links} == files.keys() - {"index.csv"}
+    for link in links:
+        assert content(link["href"]) == files[link["download"]].read_bytes()
+
+
+def test_every_number_is_also_in_a_csv(page):
+    assert numbers_without_a_csv(page) == []
+
+
+def test_a_number_that_no_csv_has_would_be_found(study):
+    page = read_page(study[0])
+    section(page, "Partial errors").p.append(" It was 77.77%.")
+    assert [number for number, _ in numbers_without_a_csv(page)] == ["77.77"]
 
 
 def test_names_stay_text_in_the_page_and_its_figures(page):
@@ -179,7 +196,7 @@ def test_a_fit_that_converged_but_is_unreliable_is_no_finding(study, page, tmp_p
     mixed = section(marked, "Mixed models")
     assert section(page, "Mixed models")(class_="clear")
     assert not mixed(class_=["clear", "card"])
-    assert "bold" not in mixed.text
+    assert "bold" not in mixed.text.lower()
     assert all("UNRELIABLE" in figure.text for figure in mixed("figure"))
     assert all("UNRELIABLE" in svg_text(image) for image in mixed("img"))
     before, after = ((x / "exports/times-effects.tex").read_bytes() for x in (study[0], folder))
@@ -214,13 +231,19 @@ def test_a_failed_participant_is_named_at_the_top_and_in_the_methods(page):
 def test_the_methods_give_the_settings_used_and_list_what_they_cite(page):
     methods = section(page, "Methods")
     text = " ".join(paragraph.text for paragraph in methods("p", recursive=False))
-    for setting in ("above 2250 ms", "weight 0.2", "each level of condition", "2 to 4 chains"):
+    for setting in ("at most 2250 ms", "weight 0.2", "each level of condition", "2 to 4 chains"):
         assert setting in text
-    assert re.search("each participant were sampled with Hamiltonian .* others with nutpie", text)
+    assert re.search(r"set-M2-pmt\) were sampled with Hamiltonian .* others with nutpie", text)
     cited = set(re.findall(r"(?:\(|; )([A-Z][\w-]+)(?: et al\.| & \w+)?, (\d{4})", text))
     entries = (re.match(r"([\w-]+),.*?\((\d{4})\)", item.text) for item in methods.ul("li"))
     assert cited == {entry.groups() for entry in entries}
     assert len(cited) > 8
+    assert "Gamma(mean = 0.4, SD = 0.2) for t[Intercept]" in text
+    assert re.search(r"left \d+ trials from 3 participants", text)
+    assert re.search("To compare RT with PMT .* subtracted .* jackknife over participants", text)
+    for item in methods.ul("li"):
+        assert "et al." not in item.text
+        assert re.search(r", \d+(\(\d+\))?, e?\d+|\(pp\. \d+–\d+\)|\[Preprint\].*https", item.text)
 
 
 def test_before_any_fit_the_report_covers_the_trials(study, tmp_path):

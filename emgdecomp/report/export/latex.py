@@ -4,6 +4,8 @@ import numpy as np
 
 from emgdecomp.progress import printable
 from emgdecomp.report.blocks import Cell, Estimate, Table
+from emgdecomp.report.export.latex_text import FALLBACK, as_label, as_latex
+from emgdecomp.report.export.table_parts import parts
 
 LINE = 451.0
 """Points: the text of an A4 page with margins of an inch."""
@@ -12,31 +14,29 @@ GAP = 3.0
 CHARACTER = {"footnotesize": 5.3, "scriptsize": 4.5, "tiny": 3.9}
 """Points: a little more than the mean width of a character, in a document of 12 points."""
 LONGEST_FLOAT = 38
-LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {character: f"{{{character}}}" for character in "[]*"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "−": "$-$",
-        "×": r"$\times$",
-        "²": "$^2$",
-        "Δ": r"$\Delta$",
-        "µ": r"$\mu$",
-    }
-)
 
 
 def latex(table: Table) -> str:
-    """For the packages array and booktabs, and longtable if it would not fit a page."""
+    """For the packages array and booktabs, and longtable if it would not fit a page.
+
+    Its label is `tab:NAME`. The further parts of a wide table have `tab:NAME-part2` and so on.
+    """
+    pieces, label = parts(table), f"tab:{as_label(table.name)}"
+    text = "".join(
+        _part(part, table.title, label, table.note_with_bold)
+        if number == 1
+        else _part(part, f"{table.title}, continued", f"{label}-part{number}", "")
+        for number, part in enumerate(pieces, 1)
+    )
+    return f"{FALLBACK}\n" * ("\\emgchar" in text) + text
+
+
+def _part(table: Table, title: str, label: str, note: str) -> str:
     skip = int(table.grouped)
     size, columns, n_lines = _lay_out(table)
     alignment, look = "".join(columns), rf"\{size}\setlength{{\tabcolsep}}{{{GAP:g}pt}}"
-    caption = f"\\caption{{{_tex(' '.join([table.title + '.', table.note, table.warning]))}}}"
+    caption = rf"\caption{{{_tex(f'{title}. {table.warning}')}}}\label{{{label}}}"
+    foot = [rf"\par\smallskip\raggedright\textit{{Note.}} {_tex(note)}\par"] * bool(note)
     head = [r"\toprule", " & ".join(map(_tex, table.headers[skip:])) + r" \\", r"\midrule"]
     body, group, wraps = [], None, n_lines > len(table.rows)
     for row in table.rows:
@@ -46,17 +46,12 @@ def latex(table: Table) -> str:
         cells = (_tex(cell, r"\par" if wraps else "", table.is_clear(cell)) for cell in row[skip:])
         body.append(" & ".join(cells) + r" \\" + r" \addlinespace[2pt]" * wraps)
     if len(body) - len(table.rows) + n_lines > LONGEST_FLOAT:
-        opening = [
-            rf"\begin{{longtable}}{{{alignment}}}",
-            caption + r" \\",
-            *head,
-            r"\endfirsthead",
-        ]
-        lines = ["{" + look, *opening, *head, r"\endhead", *body, r"\bottomrule"]
-        return "\n".join([*lines, r"\end{longtable}}", ""])
+        opening = ["{" + look, rf"\begin{{longtable}}{{{alignment}}}", caption + r" \\"]
+        lines = [*opening, *head, r"\endfirsthead", *head, r"\endhead", *body, r"\bottomrule"]
+        return "\n".join([*lines, r"\end{longtable}", *foot, "}", ""])
     opening = [r"\begin{table}", r"\centering" + look, caption]
     lines = [*opening, rf"\begin{{tabular}}{{{alignment}}}", *head, *body, r"\bottomrule"]
-    return "\n".join([*lines, r"\end{tabular}", r"\end{table}", ""])
+    return "\n".join([*lines, r"\end{tabular}", *foot, r"\end{table}", ""])
 
 
 def _lay_out(table: Table) -> tuple[str, list[str], float]:
@@ -98,4 +93,4 @@ def _tex(cell: Cell, before_interval: str = "", bold: bool = False) -> str:
         point = f"\\textbf{{{_tex(cell.point)}}}" if bold else _tex(cell.point)
         interval = _tex(cell.interval).replace(" ", "~")
         return f"{point}{before_interval} {interval}" if interval else point
-    return " ".join(printable(cell).split()).translate(LATEX)
+    return as_latex(cell)

@@ -34,31 +34,32 @@ NUMBERS = (
 
 def figures(folder: Path) -> list[Captioned]:
     """The name, figure and caption of each figure of one fit's folder."""
-    means = _read(folder / "nondecision_mean.csv")
+    means, estimates = _read(folder / "nondecision_mean.csv"), _read(folder / "estimates.csv")
+    averaged = _averaged(estimates)
     found = [
         (
             "nondecision",
             density_figure(means),
-            f"Non-decision densities, averaged over participants. Bands: {means.interval[0]}.",
+            f"Non-decision densities{averaged}. Bands: {means.interval[0]}.",
         ),
         (
             "methods",
-            methods_figure(_read(folder / "estimates.csv")),
+            methods_figure(estimates),
             "Each participant's estimates (dots) and their median (bar), from D*M and from any "
             "fits that assume a uniform non-decision time. t is the mean non-decision time.",
         ),
         (
             "fitted",
             fitted_figure(_read(folder / "fitted_densities.csv")),
-            "Observed (shaded) and fitted (line) densities, averaged over participants. Correct "
+            f"Observed (shaded) and fitted (line) densities{averaged}. Correct "
             "responses point up and errors down; each area is that response's probability.",
         ),
     ]
     if (path := folder / "nondecision_qq.csv").exists():
         table = _read(path)
         caption = (
-            "Quantiles (5% to 95%) of one condition's non-decision time against another's, "
-            "averaged over participants. A line parallel to the diagonal is a pure shift, and a "
+            "Quantiles (5% to 95%) of one condition's non-decision time against another's"
+            f"{averaged}. A line parallel to the diagonal is a pure shift, and a "
             f"steeper one a wider spread. Bands: {table.interval[0]}, of the difference."
         )
         found.insert(1, ("qq", quantile_figure(table), caption))
@@ -69,7 +70,7 @@ def motor_time_figures(summary: Path, densities: Path) -> list[Captioned]:
     """From the two tables of `inference.dstarm.motor_time.motor_time_check`."""
     caption = (
         "Top: the non-decision density estimated from RT, beside the one from PMT combined with "
-        "the measured motor time, averaged over participants with 95% bands. They coincide if "
+        f"the measured motor time{_averaged(_read(summary))}, with 95% bands. They coincide if "
         "motor time is an independent part of non-decision time. The distance is Wasserstein's; "
         "p is the share of resamples in which estimation error alone gave as much. Bottom: the "
         "two means in each participant."
@@ -188,6 +189,10 @@ def motor_time_figure(summary: pd.DataFrame, densities: pd.DataFrame) -> Figure:
     keys = zip(SOURCES.values(), lines, strict=True)
     legend(figure, [(label, {"color": colour, "linestyle": ls}) for (label, colour), ls in keys])
     return figure
+
+
+def _averaged(table: pd.DataFrame) -> str:
+    return ", averaged over participants" * (len(set(table.participant) - {""}) > 1)
 
 
 def _read(path: Path) -> pd.DataFrame:

@@ -1,7 +1,9 @@
 """The look that every figure shares. Colours are safe for colour-blind readers."""
 
 import functools
+import io
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -34,6 +36,7 @@ MARKERS = ("o", "s", "D", "^", "v", "P")
 OUTCOME_COLOURS = {"rt": BLUE, "pmt": VERMILION, "mt": GREEN}
 WIDTH = 7.2
 """Inches: the two columns of a journal page."""
+_FINE = re.compile(r"(\.\d\d)\d+(?= )")
 
 SETTINGS: dict[Any, Any] = {
     "font.family": "sans-serif",
@@ -125,6 +128,9 @@ def save(figure: Figure, stem: Path) -> None:
         engine.execute(figure)
         figure.set_layout_engine(None)
     with replacing(stem.with_name(f"{stem.name}.png")) as partial:
-        figure.savefig(partial, dpi=200, pil_kwargs={"compress_level": 2})
+        figure.savefig(partial, dpi=200, pil_kwargs={"compress_level": 6})
+    figure.savefig(svg := io.StringIO(), format="svg", metadata={"Date": None, "Creator": None})
+    # A hundredth of a point is more than print can show, and the page has to be mailed.
+    text = re.sub(r"<path [^>]*", lambda tag: _FINE.sub(r"\1", tag[0]), svg.getvalue())
     with replacing(stem.with_name(f"{stem.name}.svg")) as partial:
-        figure.savefig(partial, metadata={"Date": None, "Creator": None})
+        partial.write_text(text, encoding="utf-8", newline="\n")

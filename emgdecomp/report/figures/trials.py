@@ -19,20 +19,20 @@ CURVE_POINTS = 150
 
 
 @styled
-def flow_figure(shares: pd.DataFrame) -> Figure:
-    """A bar for each participant (row), with each reason's (column) percentage of the trials."""
+def flow_figure(counts: pd.DataFrame) -> Figure:
+    """A bar for each participant (row), with each reason's (column) number of trials."""
     figure, axes = panels(1, 1, 2.5)
-    ax, x, bottom = axes[0, 0], np.arange(len(shares)), np.zeros(len(shares))
-    palette = [PALE, *colours(shares.shape[1] - 1)]
-    for colour, (_, share) in zip(palette, shares.items(), strict=True):
-        top = bottom + share.to_numpy()
+    ax, x, bottom = axes[0, 0], np.arange(len(counts)), np.zeros(len(counts))
+    palette = [PALE, *colours(counts.shape[1] - 1)]
+    for colour, (_, count) in zip(palette, counts.items(), strict=True):
+        top = bottom + count.to_numpy()
         corners = [(x - 0.4, bottom), (x + 0.4, bottom), (x + 0.4, top), (x - 0.4, top)]
         ax.add_collection(PolyCollection(list(np.transpose(corners, (2, 0, 1))), fc=colour, lw=0))
         bottom = top
-    ax.set(ylim=(0, 100), ylabel="Trials (%)")
-    _name_participants(ax, list(shares.index))
+    ax.set(ylim=(0, bottom.max()), ylabel="Trials")
+    _name_participants(ax, list(counts.index))
     looks = [{"color": colour, "marker": "s", "ls": "", "ms": 7} for colour in palette]
-    legend(figure, list(zip((short(name, 30) for name in shares), looks, strict=True)))
+    legend(figure, list(zip((short(name, 30) for name in counts), looks, strict=True)))
     return figure
 
 

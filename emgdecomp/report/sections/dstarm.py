@@ -40,7 +40,7 @@ def dstarm(results: StoredResults) -> Iterator[Block]:
         )
         compared = effects.difference(results, analysis)
         key = effects.labelled(effects.key_rows(effects.gather(analysis, compared), analysis))
-        yield from findings.in_words(key, analysis)
+        yield from findings.in_words(results, analysis, compared, key)
         note = effects.intervals_note(analysis, compared)
         headers = effects.series_headers(analysis, compared)
         yield from findings.effect_tables(analysis, "D*M's estimates", note, key, headers)

@@ -1,41 +1,68 @@
-"""The first sections: what the diffusion fits found, and how `t` compares with MT and with V1."""
+"""The first section: what the diffusion fits found, and how `t` compares with MT."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
-from emgdecomp.errors import InputError
 from emgdecomp.posterior.contrasts import effect_draws
 from emgdecomp.posterior.labels import MEAN, is_slope
-from emgdecomp.posterior.v1_latency import UNIT, encoding_time
-from emgdecomp.report import effects, wording
-from emgdecomp.report.blocks import Block, Caution, Cell, Folded, Heading, Number, Table, plot
+from emgdecomp.report import effects
+from emgdecomp.report.blocks import Block, Caution, Folded, Heading, Table, plot
 from emgdecomp.report.derived import effect_densities, level_means, measured_effects
 from emgdecomp.report.figures import effects as effect_figures
+from emgdecomp.report.sections.outcomes import what_differs
 from emgdecomp.report.stored import Analysis, StoredResults, of_decisions, of_process, with_reasons
 from emgdecomp.report.wording import listed, outcome_name
 
-MOST_CONDITIONS = 6
 MOST_FACTORS = 4
 
 
-def findings(results: StoredResults) -> Iterator[Block]:
+def shown(results: StoredResults) -> list[Analysis]:
     """Of a set of models, only where no single model was fitted as well."""
     featured = results.featured(of_process)
-    chosen = [analysis for analysis in featured if not analysis.variant] or featured
+    return [analysis for analysis in featured if not analysis.variant] or featured
+
+
+def has_measured_times(analysis: Analysis) -> bool:
+    """Whether its effects on non-decision time can be set beside those on measured MT."""
+    fit = analysis.first.whole
+    return of_decisions(fit.model) and analysis.shift in fit.designs and "trial" in fit.trials
+
+
+def findings(results: StoredResults) -> Iterator[Block]:
+    chosen = shown(results)
     for analysis in chosen:
         if len(chosen) > 1:
             yield Heading(analysis.name)
-        yield from _findings(results, analysis)
+        yield from folded_if_too_small(analysis, _findings(results, analysis))
 
 
-def in_words(table: pd.DataFrame, analysis: Analysis) -> Iterator[Block]:
+def in_words(
+    results: StoredResults,
+    analysis: Analysis,
+    compared: effects.Difference | None,
+    key: pd.DataFrame,
+) -> Iterator[Block]:
+    """Of an unreliable analysis, only why it is so."""
     if analysis.unreliable:
         verdict = "Unreliable" if analysis.converged else "Not converged"
-        lines = with_reasons(analysis.fits.values())
+        verdict = "Too little data" if analysis.has_too_few_trials else verdict
+        lines = [*with_reasons(analysis.fits.values()), "No finding is therefore put into words."]
         yield Caution(f"{verdict}: do not report these numbers", lines)
-    else:
-        yield effects.in_words(table, analysis)
+        return
+    if compared:
+        yield from what_differs(results, analysis, compared, key)
+    if (cards := effects.in_words(key, analysis)).cards:
+        yield from (Heading("What each factor does"), cards)
+
+
+def folded_if_too_small(analysis: Analysis, blocks: Iterable[Block]) -> Iterable[Block]:
+    """With too little data, only what leads up to the caution stays in view."""
+    blocks = list(blocks)
+    if not analysis.has_too_few_trials:
+        return blocks
+    seen = 1 + next(at for at, block in enumerate(blocks) if isinstance(block, Caution))
+    return [*blocks[:seen], Folded("The estimates, for checking only", blocks[seen:])]
 
 
 def effect_tables(
@@ -66,14 +93,8 @@ def _findings(results: StoredResults, analysis: Analysis) -> Iterator[Block]:
     measured = _measured(results, analysis)
     with_motor = effects.labelled(effects.key_rows(pd.concat([everything, measured]), analysis))
     key = with_motor[with_motor.series != "measured"]
-    clear = "" if unreliable else ", and a change is called clear when that interval excludes 0"
-    yield (
-        f"The {analysis.model.title}{f' {analysis.variant}' * bool(analysis.variant)} was fitted to"
-        f" {outcomes} in {info['n_trials']:,} trials of "
-        f"{wording.counted(info['n_participants'], 'participant')}. Each number is a population "
-        f"mean with its 95% credible interval{clear}."
-    )
-    yield from in_words(with_motor, analysis)
+    yield _what_was_fitted(results, analysis)
+    yield from in_words(results, analysis, compared, with_motor)
 
     headers = effects.series_headers(analysis, compared)
     series = {outcome: headers[outcome] for outcome in analysis.fits}
@@ -104,24 +125,45 @@ def _findings(results: StoredResults, analysis: Analysis) -> Iterator[Block]:
         times = with_motor[(with_motor.parameter == analysis.shift) & ~is_slope(with_motor)]
         yield from _motor_time(analysis, times, series)
     yield from _by_condition(analysis)
-    title = f"Every effect, within every level ({name})"
-    yield Folded(
-        "All estimates",
-        [
-            effects.cells_table(analysis),
-            effects.effects_table(f"{name}-all", title, note, everything, headers, analysis),
-            effects.coefficients_table(analysis),
-        ],
+    yield effects.all_estimates(analysis, everything, key, note, headers)
+
+
+def _what_was_fitted(results: StoredResults, analysis: Analysis) -> str:
+    name, info = analysis.name, analysis.first.info
+    trials = results.count(info["n_trials"], "trial", f"{name}: trials")
+    people = results.count(info["n_participants"], "participant", f"{name}: participants")
+    text = (
+        f"The {analysis.model.title}{f' {analysis.variant}' * bool(analysis.variant)} was fitted "
+        f"to {listed(map(outcome_name, analysis.fits))} in {trials} of {people}."
     )
+    if inside := trials_inside(results, analysis):
+        text += f" Of these trials, {inside} lay within the limits of time that the fit allows for."
+    if analysis.unreliable:
+        return text
+    whose = "this participant's" if analysis.is_one_person else "the population's"
+    return (
+        f"{text} Estimates are posterior means of {whose} values, and an effect is called clear "
+        "where its 95% credible interval excludes 0."
+    )
+
+
+def trials_inside(results: StoredResults, analysis: Analysis) -> str:
+    """How many trials lay within each fit's windows; empty if it has none."""
+    counts = {
+        outcome_name(o): results.quote(
+            f"{fit.name}: trials within the limits", fit.info["n_inside_windows"]
+        )
+        for o, fit in analysis.fits.items()
+        if "windows_by" in fit.info
+    }
+    if len(set(counts.values())) == 1:
+        return next(iter(counts.values()))
+    return listed(f"{count} on {outcome}" for outcome, count in counts.items())
 
 
 def _measured(results: StoredResults, analysis: Analysis) -> pd.DataFrame:
     fit = analysis.first.whole
-    if (
-        not of_decisions(fit.model)
-        or analysis.shift not in fit.designs
-        or "trial" not in fit.trials
-    ):
+    if not has_measured_times(analysis):
         return pd.DataFrame()
     times = pd.to_numeric(results.kept.set_index(["participant", "trial"]).mt)
     mt = times.reindex(list(zip(fit.trials.participant, fit.trials.trial.astype(str), strict=True)))
@@ -134,9 +176,12 @@ def _motor_time(analysis: Analysis, rows: pd.DataFrame, fitted: dict[str, str]) 
     name, unreliable = f"{analysis.name}-motor-time", analysis.unreliable
     series = {outcome: f"{analysis.shift} on {outcome_name(outcome)}" for outcome in fitted}
     series["measured"] = "Measured MT"
+    mean = "the mean of the participants' mean motor times"
+    unit = "trials" if analysis.is_one_person else "participants"
     how = (
-        "MT is the mean of the participants' mean motor times in the fitted trials, with a 95% "
-        "Student interval; t has its 95% highest-density interval."
+        f"MT is {'the mean motor time' if analysis.is_one_person else mean} in the trials that the "
+        f"fit was given, errors included, with a 95% Student interval over {unit}; t has its 95% "
+        "highest-density interval."
     )
     if covariates := analysis.first.whole.designs[analysis.shift].covariates:
         how += f" Unlike t, MT is not adjusted for {listed(covariates)}."
@@ -188,10 +233,10 @@ def _by_condition(analysis: Analysis) -> Iterator[Block]:
                 )
                 densities.append(effect_densities(own, draws, factor, split).assign(series=outcome))
         caption = (
-            f"{analysis.quantity(parameter).name}. Left: population values with 95% intervals"
-            f"{', averaged over the factors not shown' * (len(factors) > 1)}; the panels of a row "
-            "span the same range. Right: the posterior of the difference between the last level "
-            "and the first."
+            f"{analysis.quantity(parameter).name}. Left: {analysis.whose.lower()} values with 95% "
+            f"intervals{', averaged over the factors not shown' * (len(factors) > 1)}; the panels "
+            "of a row span the same range. Right: the posterior of the difference between the last "
+            "level and the first."
         )
         if any(each.is_confined.any() for each in levels):
             caption += " Some values average over fewer levels than others, for lack of trials."
@@ -205,80 +250,5 @@ def _by_condition(analysis: Analysis) -> Iterator[Block]:
             pd.concat(densities, ignore_index=True),
             analysis.moderator,
             unreliable=analysis.unreliable,
-        )
-
-
-def encoding_analyses(results: StoredResults) -> Iterator[tuple[str, Analysis]]:
-    """For each factor declared as mean contrast, a fit with a free `t` at each level if any."""
-    for factor, declared in results.settings["factors"].items():
-        found = [
-            a for a in results.featured(of_decisions) if a.shift and factor in a.factors(a.shift)
-        ]
-        if declared["unit"].strip().lower() == UNIT and found:
-            yield factor, max(found, key=lambda analysis: _is_free(analysis, factor))
-
-
-def _is_free(analysis: Analysis, factor: str) -> bool:
-    return factor in analysis.first.whole.designs[analysis.shift].population.categorical
-
-
-def _score(value: float) -> Cell:
-    return Number(value, 2) if value >= -10 else wording.r_squared(value)
-
-
-def encoding(results: StoredResults) -> Iterator[Block]:
-    for factor, analysis in encoding_analyses(results):
-        others = [name for name in analysis.factors(analysis.shift) if name != factor]
-        try:
-            parts = [
-                encoding_time(
-                    fit.cells[fit.cells.parameter == analysis.shift], factor, others
-                ).assign(series=outcome)
-                for outcome, fit in analysis.fits.items()
-            ]
-        except InputError as error:
-            yield Caution("Encoding time was not compared with V1", [str(error)])
-            continue
-        table = pd.concat(parts, ignore_index=True)
-        if table.empty:
-            yield f"'{factor}' has fewer than three levels, too few to compare with a curve."
-            continue
-        table["condition"] = [wording.condition(row.items()) for _, row in table[others].iterrows()]
-        yield (
-            "Visual cortex answers sooner at higher contrast. If t holds the time taken to encode "
-            "the stimulus, it should fall with contrast as the latency of monkey V1 does. R² is 1 "
-            "where it does so exactly, and below 0 where a flat line does better. "
-            f"The estimates are those of {analysis.name}"
-            + (
-                ", which has a separate t for each contrast."
-                if _is_free(analysis, factor)
-                else f", which holds t to a line or curve. Write C({factor}) for a sharper test."
-            )
-        )
-        name = f"{analysis.name}-encoding"
-        first = table.condition.unique()[:MOST_CONDITIONS]
-        caption = (
-            "Non-decision time across contrasts, with 95% intervals, against the Naka-Rushton "
-            "curve of V1 latency. The curve is not fitted: it is only moved to the mean of t "
-            "(dashed)."
-        )
-        yield plot(
-            name,
-            caption,
-            effect_figures.encoding_figure,
-            table[table.condition.isin(first)],
-            unreliable=analysis.unreliable,
-        )
-        scores = table.groupby(["condition", "series"], sort=False).r_squared.first().unstack()
-        yield Table(
-            name,
-            "Agreement of non-decision time with V1 latency",
-            ["Condition", *(f"R², t on {outcome_name(o)}" for o in analysis.fits)],
-            [
-                [label or "All trials", *(_score(scores[o][label]) for o in analysis.fits)]
-                for label in table.condition.unique()
-            ],
-            "R² is taken on posterior means, so it is itself uncertain where the intervals of t "
-            "are wide against the few milliseconds that the curve spans.",
-            unreliable=analysis.unreliable,
+            data=pd.concat(levels)[["series", "factor", "level", "within", *effects.SUMMARY]],
         )

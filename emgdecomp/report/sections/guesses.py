@@ -16,26 +16,30 @@ def guesses(results: StoredResults) -> Iterator[Block]:
     if not settings or (cells := results.table("fast_guesses", "n")).empty:
         return
     by, on = between(cells, "participant", "on"), outcome_name(settings["on"])
+    quote, total = results.quote, results.count(int(cells.n.sum()), "trial", "trials examined")
     if settings["threshold"]:
         text = (
             f"Trials were sorted by {on}, and those before the moving average of accuracy first "
-            f"passed {settings['threshold']:.0%} were taken for guesses."
+            f"passed {quote('threshold (%)', 100 * settings['threshold'])}% count as guesses."
         )
     else:
         text = (
-            f"A participant's fastest trials by {on} were taken for guesses only where they stood "
-            "apart from the others and were right about half of the time."
+            f"A participant's fastest trials by {on} count as guesses only where they stand apart "
+            "from the others and are right about half of the time."
         )
-    text += (
-        f" That excluded {cells.n_excluded.sum():,.0f} of the {cells.n.sum():,.0f} trials that "
-        "reached this step."
-    )
-    if cells.cutoff.notna().any():
-        low, high = 1000 * cells.cutoff.min(), 1000 * cells.cutoff.max()
-        text += f" The cut-offs lie between {low:.0f} and {high:.0f} ms."
-    yield text
-    if not (settings["threshold"] or cells.n_excluded.any()):
+    if not cells.n_excluded.any():
+        yield f"{text} None were found among the {total} that reached this step."
         return
+    excluded = quote("trials excluded", cells.n_excluded.sum())
+    text += f" That excluded {excluded} of the {total} that reached this step."
+    if cells.cutoff.notna().any():
+        low, high = (f"{1000 * x:,.0f}" for x in (cells.cutoff.min(), cells.cutoff.max()))
+        text += (
+            f" The cut-off is {low} ms."
+            if low == high
+            else f" The cut-offs lie between {low} and {high} ms."
+        )
+    yield text
     lost = cells.groupby("participant").n_excluded.sum()
     curves = results.table("ewma", "trial")
     curves = curves[curves.participant.isin(lost.nlargest(MOST_TILES).index)]
@@ -48,7 +52,7 @@ def guesses(results: StoredResults) -> Iterator[Block]:
         "each cut-off is excluded; the slowest 5% of the trials are not shown."
     )
     if len(lost) > MOST_TILES:
-        caption += f" These are the {MOST_TILES} of {len(lost)} participants who lost the most."
+        caption += f" These are the {MOST_TILES} participants who lost the most."
     yield plot(
         "fast-guesses",
         caption,

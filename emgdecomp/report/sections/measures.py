@@ -4,19 +4,23 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from emgdecomp.report.blocks import Block, Cell, Number, Table, plot
+from emgdecomp.report.blocks import Block, Cell, Number, Table, plot, written
 from emgdecomp.report.figures import trials as trial_figures
 from emgdecomp.report.stored import StoredResults, between, levels_of
 from emgdecomp.report.wording import condition
 
 MOST_BARS = 24
+COUNTS = ("n", "n_single")
+"""These are summed over participants."""
 TIMES = {
+    "n_single": ("Trials", 1, 0),
     "mean_rt": ("RT (ms)", 1000, 0),
     "mean_pmt": ("PMT (ms)", 1000, 0),
     "mean_mt": ("MT (ms)", 1000, 0),
     "pmt_mt_spearman": ("Spearman, PMT with MT", 1, 2),
 }
 RATES = {
+    "n": ("Trials", 1, 0),
     "error_rate": ("Errors (%)", 100, 1),
     "partial_error_rate": ("Partial errors (%)", 100, 1),
     "partial_correct_rate": ("Partial correct (%)", 100, 1),
@@ -30,22 +34,23 @@ def times(results: StoredResults) -> Iterator[Block]:
     if means.empty or pd.isna(means.mean_rt.iloc[0]):
         return
     overall = means.iloc[0]
+    rt, pmt, mt = (written(1000 * overall[f"mean_{name}"], 0) for name in ("rt", "pmt", "mt"))
     yield (
-        f"A correct response took {1000 * overall.mean_rt:.0f} ms on average: "
-        f"{1000 * overall.mean_pmt:.0f} ms before the muscle started (PMT), and "
-        f"{1000 * overall.mean_mt:.0f} ms after (MT)."
+        f"A correct response with a single burst took {rt} ms on average: {pmt} ms before the "
+        f"muscle started (PMT), and {mt} ms after (MT)."
     )
     bars = means.head(MOST_BARS)
     labels = [condition(row.items()) or "All trials" for _, row in bars[factors].iterrows()]
-    how = "Means of the participants' values, in kept, correct trials with one burst."
+    how = f"{_means_of(results)} kept, correct trials with one burst."
     yield plot(
         "times",
-        f"Reaction time, split at the EMG onset. {how}",
+        f"Reaction time, split at the EMG onset. {how}"
+        + f" The first {MOST_BARS} rows of the table are drawn." * (len(means) > MOST_BARS),
         trial_figures.times_figure,
         bars,
         labels,
     )
-    pooled = " Correlations are within participants, across the conditions that a row pools."
+    pooled = " A correlation is over one person's trials, across any conditions that its row pools."
     yield _measures_table(
         "times", "Reaction, premotor and motor times", how + pooled, means, factors, TIMES
     )
@@ -56,10 +61,11 @@ def partial_errors(results: StoredResults) -> Iterator[Block]:
     if means.empty:
         return
     overall = means.iloc[0]
+    averaged = ", averaged over participants" * (not results.is_one_person)
     text = (
         "A partial error is a burst on the wrong hand before a correct response. They occurred in "
-        f"{overall.partial_error_rate:.1%} of the trials, and overt errors in "
-        f"{overall.error_rate:.1%}."
+        f"{overall.partial_error_rate:.1%} of the trials with usable onsets, and overt errors in "
+        f"{overall.error_rate:.1%}{averaged}."
     )
     if overall.partial_error_rate:
         text += (
@@ -68,9 +74,9 @@ def partial_errors(results: StoredResults) -> Iterator[Block]:
         )
     yield text
     note = (
-        "Means of the participants' values, in every trial with good onsets, including those with "
-        "several bursts and fast guesses. Partial correct: an earlier burst on the correct hand. "
-        "Corrected: partial errors as a share of partial and overt errors."
+        f"{_means_of(results)} every trial with usable onsets, including any with several bursts "
+        "and any fast guesses. Partial correct: an earlier burst on the correct hand. Corrected: "
+        "partial errors as a share of partial and overt errors."
     )
     yield _measures_table(
         "partial-errors", "Errors and partial errors", note, means, factors, RATES
@@ -88,10 +94,15 @@ def partial_errors(results: StoredResults) -> Iterator[Block]:
     ].mean()
     own["condition"] = [condition(row.items()) for _, row in own[first].iterrows()]
     caption = (
-        "Conditional accuracy in five equally full bins of time, averaged over participants. On "
-        "the right a partial error counts as an error, at the time of its onset."
+        "Conditional accuracy in five equally full bins of "
+        f"time{averaged}. On the right a "
+        "partial error counts as an error, at the time of its onset."
     )
-    yield plot("conditional-accuracy", caption, trial_figures.accuracy_figure, own)
+    yield plot("conditional-accuracy", caption, trial_figures.accuracy_figure, own, data=own)
+
+
+def _means_of(results: StoredResults) -> str:
+    return "Values are of" if results.is_one_person else "Means of the participants' values, in"
 
 
 def _measures(results: StoredResults) -> tuple[pd.DataFrame, list[str]]:
@@ -108,7 +119,10 @@ def _measures(results: StoredResults) -> tuple[pd.DataFrame, list[str]]:
         for level in levels_of(alone[factor])
     ]
     blank = dict.fromkeys(factors, "")
-    rows = [blank | levels | own[[*TIMES, *RATES]].mean().to_dict() for own, levels in parts]
+    rows = [
+        blank | levels | own[[*TIMES, *RATES]].mean().to_dict() | own[[*COUNTS]].sum().to_dict()
+        for own, levels in parts
+    ]
     return pd.DataFrame(rows), factors
 
 

@@ -7,7 +7,6 @@ import pandas as pd
 from emgdecomp.report import effects
 from emgdecomp.report.blocks import (
     Block,
-    Folded,
     Heading,
     Plots,
     plot,
@@ -41,14 +40,15 @@ def mixed(results: StoredResults) -> Iterator[Block]:
             merged.append(analysis)
     if merged:
         yield (
-            "What the factors do to the measures themselves, with no model of the decision. Values "
-            "are those of a typical participant, and times are geometric means, so the effects on "
-            "PMT and MT need not add up to those on RT."
+            "What the factors do to the measures themselves, with no model of the decision."
+            + " Values are those of a typical participant." * (not results.is_one_person)
+            + " Times are geometric means, so the effects on PMT and MT need not add up to those "
+            "on RT." * any(set(analysis.fits) != {"correct"} for analysis in merged)
         )
     for analysis in merged:
         if len(merged) > 1:
             yield Heading(f"{listed(map(outcome_name, analysis.fits))} ({analysis.name})")
-        yield from _mixed(results, analysis)
+        yield from findings.folded_if_too_small(analysis, _mixed(results, analysis))
 
 
 def _mixed(results: StoredResults, analysis: Analysis) -> Iterator[Block]:
@@ -56,14 +56,16 @@ def _mixed(results: StoredResults, analysis: Analysis) -> Iterator[Block]:
     compared = effects.difference(results, analysis)
     everything = effects.gather(analysis, compared)
     key = effects.labelled(effects.key_rows(everything, analysis))
-    yield from findings.in_words(key, analysis)
+    yield from findings.in_words(results, analysis, compared, key)
     if factors := analysis.factors():
         yield _conditions(analysis, factors)
     if not (changes := findings.differences(key[key.series != effects.DIFFERENCE])).empty:
         caption = (
             "Differences between levels, back-transformed draw by draw: posterior means and 95% "
-            "highest-density intervals, overall (black) and within the levels of another factor."
+            "highest-density intervals."
         )
+        if (changes.within != "").any():
+            caption += " Black is overall, and a colour is within one level of another factor."
         draw = effect_figures.outcome_forest
         yield plot(
             f"{name}-effects", caption, draw, changes, analysis.quantities(), unreliable=unreliable
@@ -73,12 +75,8 @@ def _mixed(results: StoredResults, analysis: Analysis) -> Iterator[Block]:
     if "correct" in factors:
         note += " Rows that do not name 'correct' are of correct trials."
     yield from findings.effect_tables(analysis, "Effects in the mixed models", note, key, headers)
-    yield from _residuals(analysis)
-    title = f"Every effect, within every level ({name})"
-    full = effects.effects_table(f"{name}-all", title, note, everything, headers, analysis)
-    yield Folded(
-        "All estimates", [effects.cells_table(analysis), full, effects.coefficients_table(analysis)]
-    )
+    yield from _residuals(results, analysis)
+    yield effects.all_estimates(analysis, everything, key, note, headers)
 
 
 def _conditions(analysis: Analysis, factors: list[str]) -> Plots:
@@ -89,11 +87,11 @@ def _conditions(analysis: Analysis, factors: list[str]) -> Plots:
     x = max(factors, key=lambda factor: len(analysis.first.levels(factor)))
     *rows, hue = [factor for factor in factors if factor != x] or [""]
     caption = (
-        "Population values (lines, with 95% bands) and the observed means of all participants' "
-        "trials together (dots)."
+        f"{analysis.whose} values (lines, with 95% bands) and the observed means of all trials "
+        "together (dots)."
     )
-    if "correct" in analysis.fits:
-        caption += " Pooled accuracy lies nearer 50% than the typical participant's."
+    if "correct" in analysis.fits and not analysis.is_one_person:
+        caption += " Pooled accuracy tends to lie nearer 50% than the typical participant's."
     if rows and (number := cells.groupby(rows, sort=False).ngroup()).max() >= MOST_ROWS:
         cells = cells[number < MOST_ROWS]
         caption += f" The first {MOST_ROWS} combinations of {listed(rows)} are shown."
@@ -111,9 +109,9 @@ def _conditions(analysis: Analysis, factors: list[str]) -> Plots:
     )
 
 
-def _residuals(analysis: Analysis) -> Iterator[Block]:
+def _residuals(results: StoredResults, analysis: Analysis) -> Iterator[Block]:
     yield Heading("Do the assumptions hold?")
-    yield " ".join(_verdict(outcome, fit) for outcome, fit in analysis.fits.items())
+    yield " ".join(_verdict(results, outcome, fit) for outcome, fit in analysis.fits.items())
     if set(analysis.fits) != {"correct"}:
         yield (
             "The models assume normal residuals of one width. Where that fails, they still "
@@ -136,21 +134,25 @@ def _residuals(analysis: Analysis) -> Iterator[Block]:
     )
 
 
-def _verdict(outcome: str, fit: StoredFit) -> str:
+def _verdict(results: StoredResults, outcome: str, fit: StoredFit) -> str:
     found, name = fit.info["residuals"], outcome_name(outcome)
+
+    def quote(measure: str) -> str:
+        return results.quote(f"{fit.name}: residuals' {measure}", found[measure], 1)
+
     if "dispersion" in found:
         if found["dispersion"] <= OVERDISPERSED:
             return f"{name} scatters about its fitted values little more than chance would have it."
         return (
-            f"{name} scatters {found['dispersion']:.1f} times as much as chance would have it, so "
+            f"{name} scatters {quote('dispersion')} times as much as chance would have it, so "
             "the formula misses something, such as a curved effect."
         )
     faults = {
-        f"skewed ({found['skewness']:.1f})": abs(found["skewness"]) > SKEWED,
-        f"heavy-tailed (excess kurtosis {found['excess_kurtosis']:.1f})": (
+        f"skewed ({quote('skewness')})": abs(found["skewness"]) > SKEWED,
+        f"heavy-tailed (excess kurtosis {quote('excess_kurtosis')})": (
             found["excess_kurtosis"] > HEAVY_TAILED
         ),
-        f"{found['sd_ratio']:.1f} times as wide in one condition as in another": (
+        f"{quote('sd_ratio')} times as wide in one condition as in another": (
             found["sd_ratio"] > UNEQUAL
         ),
     }

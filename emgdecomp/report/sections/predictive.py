@@ -11,8 +11,10 @@ from emgdecomp.report.figures.checks import (
     quantile_probability,
 )
 from emgdecomp.report.figures.tiles import MOST_TILES
+from emgdecomp.report.misfit import misfits
+from emgdecomp.report.sections.misfit import misfit
 from emgdecomp.report.stored import Analysis, StoredResults, between, of_decisions
-from emgdecomp.report.wording import condition, outcome_name
+from emgdecomp.report.wording import outcome_name
 
 MOST_PANELS = 6
 
@@ -22,33 +24,43 @@ def predictive(results: StoredResults) -> Iterator[Block]:
     for analysis in featured:
         if len(featured) > 1:
             yield Heading(analysis.name)
-        checks = _Checks(analysis)
-        yield from map(checks.misfit, analysis.fits)
-        yield (
-            "With many trials the intervals are narrow, and even a small miss falls outside them. "
-            "Judge the fit by the size and the pattern of the misses."
-        )
-        if "windows_by" in analysis.first.info:
-            yield (
-                "Observations and predictions both cover only the range of times that was fitted, "
-                "so a deadline or a cut applies to both."
-            )
-        yield checks.quantile_plot()
-        yield from (checks.by_condition(outcome, "posterior") for outcome in analysis.fits)
-        if analysis.first.info["n_participants"] > 1:
-            own = [p for o in analysis.fits for p in checks.by_participant(o, results.participants)]
-            yield Folded("Each participant's predictive checks", own)
-        priors: list[Block] = [
-            "What the model predicted before it saw the trials. These predictions should cover "
-            "the observations loosely; they are not meant to match them."
-        ]
-        for outcome in analysis.fits:
-            priors += [checks.coverage(outcome, "prior"), checks.by_condition(outcome, "prior")]
-        yield Folded("Prior predictive checks", priors)
+        blocks = list(_predictive(results, analysis))
+        if analysis.has_too_few_trials:
+            yield "There are too few trials for these checks to show whether the model fits."
+            blocks = [Folded("The checks", blocks)]
+        yield from blocks
+
+
+def _predictive(results: StoredResults, analysis: Analysis) -> Iterator[Block]:
+    checks = _Checks(results, analysis)
+    yield (
+        "The fitted model simulated the study again, and its quantiles of time and its accuracy "
+        "were set beside the observed ones."
+    ) + (
+        " Both cover only the range of times that was fitted, so a deadline or a cut applies to "
+        "both."
+    ) * ("windows_by" in analysis.first.info)
+    yield from misfit(results, analysis, checks.quantiles)
+    yield checks.quantile_plot()
+    yield from (checks.by_condition(outcome, "posterior") for outcome in analysis.fits)
+    if not analysis.is_one_person:
+        own = [p for o in analysis.fits for p in checks.by_participant(o, results.participants)]
+        yield Folded("Each participant's predictive checks", own)
+    priors: list[Block] = [
+        "What the model predicted before it saw the trials. These predictions should cover "
+        "the observations loosely; they are not meant to match them."
+    ]
+    for outcome in analysis.fits:
+        priors += [checks.prior_coverage(outcome), checks.by_condition(outcome, "prior")]
+    yield Folded("Prior predictive checks", priors)
 
 
 class _Checks:
-    def __init__(self, analysis: Analysis) -> None:
+    def __init__(self, results: StoredResults, analysis: Analysis) -> None:
+        self.results, self.pooled = (
+            results,
+            ", pooled over participants" * (not analysis.is_one_person),
+        )
         self.analysis, fits = analysis, analysis.fits.items()
         self.quantiles = {outcome: fit.table("quantiles", "quantile") for outcome, fit in fits}
         self.histograms = {outcome: fit.table("distributions", "time") for outcome, fit in fits}
@@ -58,31 +70,16 @@ class _Checks:
         self.along = max(self.levels, key=lambda factor: len(self.levels[factor]), default=None)
         self.rest = [factor for factor in self.levels if factor != self.along]
 
-    def coverage(self, outcome: str, source: str) -> str:
-        seen, predicted = self._beside(outcome, source)
+    def prior_coverage(self, outcome: str) -> str:
+        seen, predicted = self._beside(outcome, "prior")
         known = seen.time.notna() & predicted.time.notna()
         if not known.any():
             return f"There are too few trials for quantiles of {outcome_name(outcome)}."
         inside = seen.time.between(predicted.time_low, predicted.time_high)[known].mean()
+        name = f"{self.analysis.fits[outcome].name}: quantiles within the prior's intervals (%)"
         return (
-            f"On {outcome_name(outcome)}, {inside:.0%} of the observed quantiles lie within their "
-            f"95% {source} predictive intervals."
-        )
-
-    def misfit(self, outcome: str) -> str:
-        seen, predicted = self._beside(outcome, "posterior")
-        text, gaps = self.coverage(outcome, "posterior"), 1000 * (predicted.time - seen.time)
-        if gaps.isna().all():
-            return text
-        *levels, correct, quantile = worst = gaps.abs().idxmax()
-        where = condition(zip(self.levels, levels, strict=True))
-        points = 100 * (predicted.proportion - seen.proportion).abs().max()
-        return (
-            f"{text} The median miss is {gaps.abs().median():.0f} ms, and proportions are off by "
-            f"at most {points:.1f} points. The worst miss is the {quantile:g} quantile of "
-            f"{seen.n[worst]:,.0f} {'correct responses' if correct == 'True' else 'errors'}"
-            f"{f' ({where})' * bool(where)}, predicted {abs(gaps[worst]):.0f} ms too "
-            f"{'slow' if gaps[worst] > 0 else 'fast'}."
+            f"On {outcome_name(outcome)}, {self.results.quote(name, 100 * inside)}% of the "
+            "observed quantiles lie within their 95% prior predictive intervals."
         )
 
     def quantile_plot(self) -> Plots:
@@ -95,7 +92,7 @@ class _Checks:
         table = pd.concat(parts, ignore_index=True).sort_values("tile_row", kind="stable")
         return plot(
             f"{self.analysis.name}-quantiles",
-            "Quantile-probability plot, pooled over participants: the quantiles .1, .3, .5, .7 and "
+            f"Quantile-probability plot{self.pooled}: the quantiles .1, .3, .5, .7 and "
             ".9 (bottom to top) of errors and of correct responses, against how often each "
             f"occurred. Crosses on dots are a good fit.{panels}",
             quantile_probability,
@@ -112,7 +109,7 @@ class _Checks:
         columns = len(self.levels[factors[-1]]) if self.rest else 0
         return plot(
             f"{fit.name}{'-prior' * is_prior}-distributions",
-            f"Distributions of {outcome_name(outcome)}, pooled over participants: observed, and "
+            f"Distributions of {outcome_name(outcome)}{self.pooled}: observed, and "
             f"predicted from the {source}.{panels}",
             distributions,
             table,
@@ -141,12 +138,12 @@ class _Checks:
             time=table.time.where(table.time.notna().groupby(cells).transform("all"))
         )
         table = table.groupby(["source", *keys], as_index=False)[["proportion", "time"]].mean()
-        wide = table.pivot(index=keys, columns="source", values="time")
-        misfit = (wide.observed - wide.posterior).abs().groupby("participant").mean().fillna(0)
-        worst = set(misfit.nlargest(MOST_TILES).index)
+        everyone = self.quantiles[outcome].query("participant != ''")
+        ranked = misfits(everyone, ["participant"]).participant
+        worst = set(ranked[:MOST_TILES])
         names = [participant for participant in participants if participant in worst]
         shown = pd.DataFrame({"participant": names, "tile": names})
-        which = f" These are the {len(names)} worst of {len(misfit)}." * (len(misfit) > len(names))
+        which = f" These are the {len(names)} who fit worst." * (len(ranked) > len(names))
         yield plot(
             f"{fit.name}-participant-quantiles",
             f"Each participant's quantile-probability plot of {name}: the quantiles .1, .5 and .9, "

@@ -32,23 +32,26 @@ def quality(results: StoredResults) -> Iterator[Block]:
     text = "The onsets came from marker files, so the signal itself was not assessed."
     if "snr_db" in measures:
         worst = table.loc[table.snr_db.idxmin()]
+        median = results.quote("median burst over baseline (dB)", table.snr_db.median())
         text = (
-            f"Bursts stand a median of {table.snr_db.median():.0f} dB above the resting signal. "
-            f"The weakest are those of {worst.participant}'s '{worst.hand}' responses, at "
-            f"{worst.snr_db:.0f} dB."
+            f"Bursts stand {median} dB above the resting signal, in the median of all hands and "
+            f"runs. The weakest are those of {_whose(worst)}, at {worst.snr_db:.0f} dB."
         )
-    if (table.with_onset == 1).all():
+    if (table.with_onset.dropna() == 1).all():
         text += " Every response has an onset."
     elif "with_onset" in measures:
         worst = table.loc[table.with_onset.idxmin()]
+        median = results.quote(
+            "median responses with an onset (%)", 100 * table.with_onset.median(), 1
+        )
         text += (
-            f" A median of {table.with_onset.median():.1%} of the responses have an onset; the "
-            f"fewest, {worst.with_onset:.1%}, are {worst.participant}'s '{worst.hand}' responses."
+            f" In the median, {median}% of a hand's responses have an onset. The lowest share, "
+            f"{worst.with_onset:.1%}, is that of {_whose(worst)}."
         )
     yield text
     yield plot(
         "signal-quality",
-        "Signal quality of each participant's two hands, with a dot for each run.",
+        "Signal quality, with a mark for each hand in each run.",
         trial_figures.quality_figure,
         table,
         dict(list(measures.items())[:PLOTTED_QUALITY]),
@@ -61,3 +64,7 @@ def quality(results: StoredResults) -> Iterator[Block]:
     headers = ["Participant", "Run", "Hand", *(label for label, _ in measures.values())]
     title = "Signal quality of each run and hand"
     yield Folded(title, [Table("signal-quality", title, headers, rows)])
+
+
+def _whose(row: pd.Series) -> str:
+    return f"the '{row.hand}' responses of {row.participant}"

@@ -45,7 +45,8 @@ def selection(results: StoredResults) -> Iterator[Block]:
         )
         said = " ".join(_winners(o, own) for o, own in criteria.groupby("outcome", sort=False))
         yield (
-            f"{len(members)} models were compared ({name}). {said} The checks below follow {best}, "
+            f"{results.count(len(members), 'model', f'{name}: models')} were compared ({name}). "
+            f"{said} The checks below follow {best}, "
             "which has the lowest BPIC over all outcomes, with converged models taken first."
         )
         closest = criteria.groupby("model").bpic.sum().nsmallest(MOST_MODELS).index
@@ -57,7 +58,7 @@ def selection(results: StoredResults) -> Iterator[Block]:
         caption = (
             "How far each model falls behind the best on each criterion, on the deviance scale, "
             "with one standard error of that difference. 0 is best."
-        )
+        ) + f" These are the {MOST_MODELS} with the lowest BPIC." * (len(members) > MOST_MODELS)
         shown = criteria[criteria.model.isin(closest)]
         draw = effect_figures.criteria_figure
         yield plot(f"{name}-criteria", caption, draw, shown, labels, unreliable=unreliable)
