@@ -43,6 +43,9 @@ def numbers_without_a_csv(page):
             pool += own
             for row in table("tr"):
                 lacking += _lacking(row.get_text(" "), _values(own))
+        if title == "Methods":  # It repeats the messages of these tables.
+            for link in page("a", download=["incomplete.csv", "unreliable.csv"]):
+                pool += [cell for row in rows_of(link) for cell in row]
         values = _values(pool)
         if title == "Methods":  # It gives in milliseconds what the settings give in seconds.
             values = np.r_[values, 1000 * values]

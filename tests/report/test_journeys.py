@@ -20,6 +20,7 @@ from emgdecomp.cli import main
 from emgdecomp.inference.regression import backend
 from emgdecomp.review.app import create_app
 from emgdecomp.review.state import ReviewState
+from tests.report.reading import numbers_without_a_csv
 from tests.review.harness import LAPTOP, chromium, edit_of, find_chromium, server
 
 FIRST, LAST = map(int, os.environ.get("EMGDECOMP_STUDIES", "0-2").split("-"))
@@ -162,6 +163,7 @@ def test_a_random_study_ends_in_its_report(tmp_path, capsys, monkeypatch, seed):
         formulas = " ".join(map(str, info["model"]["formulas"].values()))
         for predictor in ("age", "group"):
             assert (predictor in formulas) == (predictor in set(effects.effect))
+    assert numbers_without_a_csv(page) == []
     for table in page("figure", "table"):
         assert not (table.find("strong", "mark") and table.find("td", "clear"))
 

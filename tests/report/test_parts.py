@@ -21,6 +21,7 @@ from emgdecomp.report.export.workbook import write_workbook
 from emgdecomp.report.figures.effects import forest
 from emgdecomp.report.sections.findings import differences
 from emgdecomp.report.wording import quantity
+from emgdecomp.trials.incomplete import incomplete_participants
 
 CONTRASTS = np.array([23, 37, 51, 65, 79, 93])
 
@@ -86,6 +87,37 @@ def test_a_wide_latex_table_compiles_and_fits_the_page(tmp_path, n_rows):
     log = subprocess.run(command, cwd=tmp_path, check=True, capture_output=True).stdout
     assert b"Overfull" not in log
     assert b"too large" not in log
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_no_character_stops_latex(tmp_path):
+    blocks = [
+        (0x21, 0x500),
+        (0x1E00, 0x1F00),
+        (0x2000, 0x2300),
+        (0x4E2D, 0x4E2E),
+        (0x1F600, 0x1F601),
+    ]
+    text = "".join(chr(code) for block in blocks for code in range(*block))
+    rows = [[text[at : at + 8]] for at in range(0, len(text), 8)]
+    table = latex(Table("é 中_1", "«中» ≥ ж", ["Ω"], rows, "Ąж"))
+    opening = r"\documentclass{article}\usepackage{array,booktabs,longtable}\begin{document}"
+    (tmp_path / "page.tex").write_text(opening + table + r"\end{document}", encoding="utf-8")
+    command = ["pdflatex", "-draftmode", "-interaction=nonstopmode", "page"]
+    log = subprocess.run(command, cwd=tmp_path, capture_output=True).stdout
+    assert re.findall(rb"^!.*\n.*\n.*\n.*\n.*\n.*\n.*\n.*", log, re.M) == []
+    assert r"\newlabel{tab:.e9..20..4e2d..5f.1}" in (tmp_path / "page.aux").read_text("utf-8")
+
+
+def test_a_participant_with_far_fewer_trials_is_incomplete_whatever_the_files_say():
+    counts = {"whole": 100, "nearly": 85, "half": 50, "left out": 10, "also": 100, "cut": 100}
+    trials = pd.DataFrame({"participant": np.repeat(list(counts), list(counts.values()))})
+    trials["excluded"] = np.where(trials.participant == "left out", "participant excluded", "")
+    found = incomplete_participants(trials, {"cut": ["its file is cut short"]})
+    assert dict(zip(found.participant, found.reason, strict=True)) == {
+        "half": "50 trials were found, where the middle participant has 100",
+        "cut": "its file is cut short",
+    }
 
 
 def test_an_effect_in_some_levels_only_is_drawn_under_its_own_name():

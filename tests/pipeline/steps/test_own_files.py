@@ -2,7 +2,7 @@
 
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import emgdecomp
@@ -14,7 +14,6 @@ from tests.pipeline.helpers import edit
 TEXT = st.text(" \t\r\n\"',;|=+-@.01aNAé≥", max_size=5)
 
 
-@settings(deadline=None, max_examples=50)
 @given(st.dictionaries(TEXT.filter(len), st.lists(TEXT, min_size=3, max_size=3), min_size=1))
 def test_any_text_comes_back_as_it_was_written(tmp_path_factory, columns):
     path = tmp_path_factory.getbasetemp() / "written.csv"
