@@ -34,7 +34,13 @@ class Difference:
         return " − ".join(map(outcome_name, self.outcomes[::-1]))
 
     @property
+    def has_intervals(self) -> bool:
+        return bool(self.rows.hdi_low.notna().any())
+
+    @property
     def note(self) -> str:
+        if not self.has_intervals:
+            return ""
         if self.assumes not in PAIRED.values():
             return f" The interval of {self.header} rests on {self.assumes}."
         return (

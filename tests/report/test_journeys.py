@@ -22,6 +22,7 @@ from emgdecomp.review.app import create_app
 from emgdecomp.review.state import ReviewState
 from tests.report.reading import numbers_without_a_csv
 from tests.review.harness import LAPTOP, chromium, edit_of, find_chromium, server
+from tests.review.pages import go_to
 
 FIRST, LAST = map(int, os.environ.get("EMGDECOMP_STUDIES", "0-2").split("-"))
 KINDS = ["ddm", "lmm", "glmm", "dstarm"]
@@ -193,9 +194,7 @@ def test_a_correction_to_the_real_recording_reaches_the_report(shared, tmp_path)
         page.set_default_timeout(30_000)
         page.goto(process.address)
         page.wait_for_selector("#title:has-text('trial')")
-        for key in ("f", *str(trial), "Enter"):
-            page.keyboard.press(key)
-        page.wait_for_selector(f"#title:text-is('example_data · trial {trial}')")
+        go_to(page, trial)
         page.keyboard.press("Shift+ArrowRight")
         page.wait_for_selector("#status:text-is('Corrected')")
         page.wait_for_selector("#saving:has-text('All saved')")

@@ -10,7 +10,9 @@ from emgdecomp.report.blocks import Estimate, Table
 LINE = 118
 """Characters of a table's print that fit across A4."""
 PADDING = 2
-LONGEST_WORD, LONGEST_UNBROKEN = 24, 16
+LONGEST_WORD = 24
+LONGEST_UNBROKEN = 29
+"""The page wraps only cells that are longer."""
 
 
 def parts(table: Table) -> list[Table]:
@@ -32,12 +34,12 @@ def _least_width(table: Table, column: int) -> int:
     cells = [row[column] for row in table.rows]
     texts = [table.headers[column], *(cell for cell in cells if isinstance(cell, str))]
     word = max((len(word) for text in texts for word in text.split()), default=0)
-    text = min(max(map(len, texts)), LONGEST_UNBROKEN) if not table.numeric[column] else 0
+    text = min(max(map(len, texts[1:]), default=0), LONGEST_UNBROKEN)
     estimates = [cell for cell in cells if isinstance(cell, Estimate)]
     number = max((len(str(cell)) for cell in cells if not isinstance(cell, str)), default=0)
     if estimates:
         number = 1 + max(len(x.point) for x in estimates) + max(len(x.interval) for x in estimates)
-    return PADDING + max(min(word, LONGEST_WORD), text, number)
+    return PADDING + max(min(word, LONGEST_WORD) + 1, text, number)
 
 
 def _with_columns(table: Table, columns: list[int]) -> Table:

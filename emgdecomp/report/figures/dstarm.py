@@ -40,7 +40,7 @@ def figures(folder: Path) -> list[Captioned]:
         (
             "nondecision",
             density_figure(means),
-            f"Non-decision densities{averaged}. Bands: {means.interval[0]}.",
+            f"Non-decision densities{averaged}.{_bands(means)}",
         ),
         (
             "methods",
@@ -60,7 +60,7 @@ def figures(folder: Path) -> list[Captioned]:
         caption = (
             "Quantiles (5% to 95%) of one condition's non-decision time against another's"
             f"{averaged}. A line parallel to the diagonal is a pure shift, and a "
-            f"steeper one a wider spread. Bands: {table.interval[0]}, of the difference."
+            f"steeper one a wider spread.{_bands(table, ', of the difference')}"
         )
         found.insert(1, ("qq", quantile_figure(table), caption))
     return found
@@ -70,10 +70,10 @@ def motor_time_figures(summary: Path, densities: Path) -> list[Captioned]:
     """From the two tables of `inference.dstarm.motor_time.motor_time_check`."""
     caption = (
         "Top: the non-decision density estimated from RT, beside the one from PMT combined with "
-        f"the measured motor time{_averaged(_read(summary))}, with 95% bands. They coincide if "
-        "motor time is an independent part of non-decision time. The distance is Wasserstein's; "
-        "p is the share of resamples in which estimation error alone gave as much. Bottom: the "
-        "two means in each participant."
+        f"the measured motor time{_averaged(_read(summary))}. Any bands are of 95%. They coincide "
+        "if motor time is an independent part of non-decision time. The distance is Wasserstein's; "
+        "p is the share of resamples in which estimation error alone gave as much. Bottom: the two "
+        "means in each participant."
     )
     return [("motor-time", motor_time_figure(_read(summary), _read(densities)), caption)]
 
@@ -189,6 +189,10 @@ def motor_time_figure(summary: pd.DataFrame, densities: pd.DataFrame) -> Figure:
     keys = zip(SOURCES.values(), lines, strict=True)
     legend(figure, [(label, {"color": colour, "linestyle": ls}) for (label, colour), ls in keys])
     return figure
+
+
+def _bands(table: pd.DataFrame, of_what: str = "") -> str:
+    return f" Bands: {table.interval[0]}{of_what}." * (table.interval[0] != "none")
 
 
 def _averaged(table: pd.DataFrame) -> str:

@@ -105,7 +105,9 @@ def level_colours(levels: Iterable[str], ordered: bool = False) -> dict[str, str
 def legend(figure: Figure, entries: Sequence[tuple[str, dict[str, Any]]], title: str = "") -> None:
     """A key above the panels. Each entry is a label and the properties of its line."""
     # About this many characters fit an inch, with seven more for each entry's mark and gap.
-    lines = math.ceil(sum(len(label) + 7 for label, _ in entries) / (17 * figure.get_figwidth()))
+    widths, room = [len(label) + 7 for label, _ in entries], 17 * figure.get_figwidth()
+    # On several lines, a column is as wide as its longest entry.
+    lines = 1 if sum(widths) <= room else math.ceil(len(widths) / max(room // max(widths), 1))
     figure.legend(
         [Line2D([], [], **properties) for _, properties in entries],
         [label for label, _ in entries],

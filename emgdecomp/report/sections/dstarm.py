@@ -5,6 +5,7 @@ from functools import partial
 
 import pandas as pd
 
+from emgdecomp.inference.families.ddm import Ddm
 from emgdecomp.report import effects
 from emgdecomp.report.blocks import (
     Block,
@@ -23,6 +24,7 @@ from emgdecomp.report.wording import (
     Quantity,
     condition,
     outcome_name,
+    quantity,
 )
 
 
@@ -36,7 +38,10 @@ def dstarm(results: StoredResults) -> Iterator[Block]:
         yield (
             f"D*M ({name}) estimates the decision parameters without assuming a shape for the "
             "non-decision time, and then estimates that shape. Each participant is fitted alone. "
-            f"Intervals are not credible intervals: they are {interval}."
+        ) + (
+            "Without resamples, there are no intervals."
+            if interval == "none"
+            else f"Intervals are not credible intervals: they are {interval}."
         )
         compared = effects.difference(results, analysis)
         key = effects.labelled(effects.key_rows(effects.gather(analysis, compared), analysis))
@@ -59,10 +64,8 @@ def dstarm(results: StoredResults) -> Iterator[Block]:
             moments = fit.table("nondecision_moments", "estimate")
             title = f"Shape of the non-decision time in {outcome_name(outcome)}"
             yield _population(f"{fit.name}-moments", title, moments, "moment", own)
-            if (fit.folder / "sign_tests.csv").is_file():
-                yield Folded(
-                    "Sign tests over participants", [_sign_tests(fit, analysis.quantities(), own)]
-                )
+            if (fit.folder / "sign_tests.csv").is_file() and not analysis.is_one_person:
+                yield Folded("Sign tests over participants", [_sign_tests(fit, own)])
         yield Folded("D*M's values in each condition", [effects.cells_table(analysis)])
 
 
@@ -84,7 +87,9 @@ def _population(
     return Table(name, title, ["Condition", "Measure", "Estimate"], rows, note, True, unreliable)
 
 
-def _sign_tests(fit: StoredFit, shown: dict[str, Quantity], unreliable: Unreliable) -> Table:
+def _sign_tests(fit: StoredFit, unreliable: Unreliable) -> Table:
+    # The fits with a uniform non-decision time have a parameter that D*M lacks.
+    shown = {each.name: quantity(each, fit.info["outcome"]) for each in Ddm.parameters}
     rows: list[list[Cell]] = [
         [
             dstarm_figures.METHODS[row.method][0],

@@ -93,7 +93,8 @@ def _estimates(results: StoredResults) -> str:
     """How the fits became the numbers that are reported."""
     said = []
     if sampled := [fit for fit in results.fits if fit.model.is_posterior]:
-        said.append("Estimates are posterior means with 95% highest-density intervals.")
+        whose = "Estimates" if len(sampled) == len(results.fits) else "The Bayesian estimates"
+        said.append(f"{whose} are posterior means with 95% highest-density intervals.")
         if any((fit.effects.effect != MEAN).any() for fit in sampled):
             said.append("Effects were taken on the natural scale, draw by draw.")
     pairs = {each.study_name: difference(results, each) for each in results.analyses}

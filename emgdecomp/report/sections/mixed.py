@@ -89,7 +89,7 @@ def _conditions(analysis: Analysis, factors: list[str]) -> Plots:
     caption = (
         f"{analysis.whose} values (lines, with 95% bands) and the observed means of all trials "
         "together (dots)."
-    )
+    ) + " Means of times are geometric." * (set(analysis.fits) != {"correct"})
     if "correct" in analysis.fits and not analysis.is_one_person:
         caption += " Pooled accuracy tends to lie nearer 50% than the typical participant's."
     if rows and (number := cells.groupby(rows, sort=False).ngroup()).max() >= MOST_ROWS:

@@ -22,8 +22,8 @@ JACKKNIFE = (
 METHODS = {
     name: JACKKNIFE.format(unit=name.removeprefix("paired ")) for name in PAIRED.values()
 } | {
-    RESAMPLED: "Both fits used the same resamples, so its 95% interval allows for what they share.",
-    INDEPENDENT: "Its 95% interval takes the two fits as independent.",
+    RESAMPLED: "The difference's 95% interval comes from resampling both fits alike.",
+    INDEPENDENT: "The difference's 95% interval takes the two fits as independent.",
 }
 
 
@@ -39,6 +39,10 @@ def what_differs(
     is_clear = (rows.hdi_low > 0) | (rows.hdi_high < 0)
     is_effect = rows.effect != MEAN
     yield Heading(f"What differs between {pair}")
+    if not compared.has_intervals:
+        yield f"Each difference is {compared.header}. None has an interval, so any may be chance."
+        yield sentences.of(rows)
+        return
     yield (
         f"Each difference is {compared.header}, and is called clear where its 95% interval "
         "excludes 0. No allowance is made for the number of comparisons."
@@ -54,22 +58,27 @@ def what_differs(
             yield f"{lead}, the interval shows how large a difference the data still allow:"
             yield sentences.of(rows[is_effect & ~is_clear])
     if (~is_effect & is_clear).any():
-        yield "Over all conditions, these values differ clearly:"
+        yield "Among the overall values, these differ clearly:"
         yield sentences.of(rows[~is_effect & is_clear])
     if alike := [sentences.name(row) for row in rows[~is_effect & ~is_clear].itertuples()]:
-        yield f"Over all conditions, there is no clear difference in {listed(alike, 20)}."
+        yield f"There is no clear difference in the overall value of {listed(alike, 20)}."
 
 
 def methods(analyses: dict[str, Difference]) -> str:
     """How the outcomes of these analyses were compared."""
     alike: dict[tuple[tuple[str, str], str], list[str]] = {}
     for name, compared in analyses.items():
-        alike.setdefault((compared.outcomes, compared.assumes), []).append(name)
+        how = (
+            METHODS[compared.assumes]
+            if compared.has_intervals
+            else "The difference has no interval."
+        )
+        alike.setdefault((compared.outcomes, how), []).append(name)
     said = [
         f"To compare {outcome_name(first)} with {outcome_name(second)} ({listed(names)}), the same "
         f"model was fitted to each, and every mean and effect on {outcome_name(first)} was "
-        f"subtracted from that on {outcome_name(second)}. {METHODS[assumes]}"
-        for ((first, second), assumes), names in alike.items()
+        f"subtracted from that on {outcome_name(second)}. {how}"
+        for ((first, second), how), names in alike.items()
     ]
     return " ".join(said)
 
