@@ -67,7 +67,8 @@ Parameters = Annotated[
     Path | None,
     Parameter(
         help="A table with a row per condition: its factors, v, a, t, and optionally z, sv, sz, "
-        "st, a motor time mt, and spreads such as v_sd. By default, the demo's."
+        "st, a motor time mt, and spreads such as v_sd. By default the demo's; simon names that of "
+        "a Simon task."
     ),
 ]
 Participants = Annotated[int, Parameter(help="How many, unless the parameters name them.")]

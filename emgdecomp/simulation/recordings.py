@@ -114,7 +114,8 @@ def simulate_emg(
     chance of a small earlier burst, on either hand, in a trial that has room for one. `mains` is
     the hum's frequency. `late` is the chance that the response burst pauses and a second one begins
     3 to 20 ms before the response, which the truth leaves out. `cross_talk` is the share of each
-    hand's signal that the other's electrodes pick up.
+    hand's signal that the other's electrodes pick up. A trial whose `first_onset` comes before its
+    `pmt` has a partial burst at that time, on the other hand; `partial` is then ignored.
     """
     if shape not in SHAPES:
         raise InputError(f"There is no burst shape '{shape}'. {suggest(shape, SHAPES)}")
@@ -124,7 +125,8 @@ def simulate_emg(
         quality = QUALITIES[quality]
     rng = np.random.default_rng(seed)
     truth = _schedule(trials, rate)
-    bursts = _plan_bursts(rng, truth, rate, quality.burst, partial)
+    first_onsets = trials["first_onset"].to_numpy(float) if "first_onset" in trials else None
+    bursts = _plan_bursts(rng, truth, rate, quality.burst, partial, first_onsets)
     if late:
         bursts = _with_late_bursts(rng, bursts, rate, late)
     last = truth.iloc[-1]
@@ -170,7 +172,12 @@ def _schedule(trials: pd.DataFrame, rate: int) -> pd.DataFrame:
 
 
 def _plan_bursts(
-    rng: np.random.Generator, truth: pd.DataFrame, rate: int, size: float, partial: float
+    rng: np.random.Generator,
+    truth: pd.DataFrame,
+    rate: int,
+    size: float,
+    partial: float,
+    first_onsets: np.ndarray | None,
 ) -> pd.DataFrame:
     """Response bursts, partial bursts before them, and bursts as the key is let go."""
     answered = truth.dropna(subset="rt")
@@ -182,12 +189,14 @@ def _plan_bursts(
         size=size * rng.lognormal(0, 0.2, n),
     )
     early = np.rint((pmt - rng.uniform(0.11, 0.22, n)) * rate) / rate
-    partials = answered.assign(
-        hand=rng.choice(list(RESPONSE_CODES), n),
-        onset=early,
-        offset=early + rng.uniform(0.03, 0.06, n),
-        size=size * rng.uniform(0.12, 0.4, n),
-    )[(rng.random(n) < partial) & (early > 0.05)]
+    hands, lengths = rng.choice(list(RESPONSE_CODES), n), rng.uniform(0.03, 0.06, n)
+    partials = answered.assign(hand=hands, onset=early, size=size * rng.uniform(0.12, 0.4, n))
+    happens = (rng.random(n) < partial) & (early > 0.05)
+    if first_onsets is not None:
+        first = np.rint(first_onsets[answered.index] * rate) / rate
+        other = answered["response"].map({"left": "right", "right": "left"})
+        partials, happens = partials.assign(hand=other, onset=first), first < pmt
+    partials = partials.assign(offset=partials["onset"] + lengths)[happens]
     late = rt + rng.uniform(0.13, 0.3, n)
     releases = presses.assign(onset=late, offset=late + 0.08, size=0.3 * size)[rng.random(n) < 0.25]
     return _in_samples(pd.concat([presses, partials, releases], ignore_index=True), rate)

@@ -7,15 +7,20 @@ import numpy as np
 import pandas as pd
 
 from emgdecomp.errors import InputError, suggest
+from emgdecomp.simulation import partial_errors
 from emgdecomp.simulation.trials import FAMILY, simulate_trials
 from emgdecomp.tables import MAX_ROWS, name_key, numbers, read_rows, refuse_rows, require_column
+from emgdecomp.trials.columns import FLAGS
 from emgdecomp.trials.levels import as_text
+from emgdecomp.trials.table import natural_order
 
 REQUIRED = [each.name for each in FAMILY.parameters if each.left_out is None]
 DEFAULTS = {each.name: each.left_out for each in FAMILY.parameters if each.left_out is not None}
-PARAMETERS = [*REQUIRED, *DEFAULTS, "mt"]
+PARAMETERS = [*REQUIRED, *DEFAULTS, "mt", *partial_errors.PARAMETERS]
 SPREADS = [f"{name}_sd" for name in PARAMETERS]
 RESULTS = ["trial", "stimulus", "response", "correct", "rt", "pmt", "code", "excluded"]
+RESULTS += ["first_onset", *FLAGS]
+GROUP, SESSION = "group", "session"
 SIDES = ["left", "right"]
 MT_LOG_SD = 0.15
 """From trial to trial, motor time is lognormal with this standard deviation of its logarithm."""
@@ -39,9 +44,10 @@ def read_conditions(source: Path | pd.DataFrame) -> pd.DataFrame:
         name, table = "The table of parameters", source.apply(as_text)
     else:
         name, table = str(source), read_rows(source, expect=REQUIRED)
-    known = [*PARAMETERS, *SPREADS, "participant", *RESULTS]
+    known = [*PARAMETERS, *SPREADS, "participant", GROUP, SESSION, *RESULTS]
     table = table.rename(columns=lambda key: name_key(key) if name_key(key) in known else key)
-    for column in REQUIRED:
+    needed = [*partial_errors.PARAMETERS, "mt"] * any(n in table for n in partial_errors.PARAMETERS)
+    for column in [*REQUIRED, *needed]:
         require_column(table, [column], name)
     if table.empty or table.columns.has_duplicates:
         raise InputError(f"{name} needs one column per parameter and a row per condition.")
@@ -68,7 +74,10 @@ def read_conditions(source: Path | pd.DataFrame) -> pd.DataFrame:
 def simulate_design(
     conditions: pd.DataFrame, participants: int, trials: int, seed: int
 ) -> Simulated:
-    """Each participant meets each condition and side equally often, in random order."""
+    """Each participant meets each condition and side equally often, in random order.
+
+    Sessions follow one another, and share the participant's trials.
+    """
     named = conditions["participant"].nunique() if "participant" in conditions else participants
     if min(participants, trials) < 1 or named * trials > MAX_ROWS or seed < 0:
         raise InputError(
@@ -80,6 +89,9 @@ def simulate_design(
     rows, sides = [], []
     for own in truth.groupby("participant", sort=False).indices.values():
         order = rng.permutation(trials)
+        if SESSION in truth:  # In the order in which a run reads their files.
+            sessions = truth[SESSION].to_numpy()[own[order % len(own)]]
+            order = order[sorted(range(trials), key=lambda at: natural_order(sessions[at]))]
         rows.append(own[order % len(own)])
         sides.append(order // len(own) % 2)
     design = truth.iloc[np.concatenate(rows)].reset_index(drop=True)
@@ -87,6 +99,8 @@ def simulate_design(
     design["stimulus"] = np.array(SIDES)[np.concatenate(sides)]
     table = simulate_trials(design, seed=int(rng.integers(2**31)))
     table = table.drop(columns=PARAMETERS, errors="ignore")
+    if "caught" in design:
+        table = partial_errors.with_corrections(table, design, rng)
     if "mt" in design:
         motor = design["mt"] * rng.lognormal(-(MT_LOG_SD**2) / 2, MT_LOG_SD, len(design))
         table = table.assign(pmt=table["rt"], mt=motor, rt=table["rt"] + motor)
@@ -100,8 +114,12 @@ def _individuals(conditions: pd.DataFrame, count: int, rng: np.random.Generator)
     else:
         names = [f"S{number:0{max(2, len(str(count)))}}" for number in range(1, count + 1)]
         truth = pd.DataFrame({"participant": names}).merge(conditions, how="cross")
+        if GROUP in truth:
+            truth = _in_groups(truth, count)
     who, everyone = pd.factorize(truth["participant"])
     for name, spread in zip(PARAMETERS, SPREADS, strict=True):
+        if name not in truth and name != "mt":
+            continue
         offsets = rng.standard_normal(len(everyone))
         if name in truth and spread in truth:
             truth[name] += truth[spread] * offsets[who]
@@ -113,10 +131,22 @@ def _individuals(conditions: pd.DataFrame, count: int, rng: np.random.Generator)
     return truth.drop(columns=SPREADS, errors="ignore")
 
 
+def _in_groups(everything: pd.DataFrame, count: int) -> pd.DataFrame:
+    """Of every participant in every condition, the rows of the group that each one falls in."""
+    who, (group, groups) = (
+        pd.factorize(everything["participant"])[0],
+        pd.factorize(everything[GROUP]),
+    )
+    if count < len(groups):
+        raise InputError(f"The parameters have {len(groups)} groups. Ask for as many participants.")
+    return everything[group == who * len(groups) // count].reset_index(drop=True)
+
+
 def _fault(table: pd.DataFrame) -> tuple[int, str] | None:
     """The first row that the model cannot have, and the rule that it breaks."""
     mt = table.get("mt", pd.Series(0.1, table.index))
     rules = FAMILY.simulation_rules(table) | {
         "mt is in seconds, above 0 and at most 1": (mt > 0) & (mt <= 1),
     }
+    rules |= partial_errors.rules(table)
     return next(((held.idxmin(), rule) for rule, held in rules.items() if not held.all()), None)
