@@ -241,7 +241,7 @@ def in_words(effects: pd.DataFrame, analysis: Analysis) -> Cards:
                         _change(analysis.quantity(parameter, outcome), found[outcome]),
                         (depends, False),
                     ]
-                    card.append((outcome_name(outcome), said))
+                    card.append((wording.outcome_title(outcome), said))
                 continue
             shown = analysis.quantity(parameter)
             said = [_change(shown, found[o], f"On {outcome_name(o)}: ") for o in outcomes]

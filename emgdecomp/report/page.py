@@ -30,6 +30,7 @@ from emgdecomp.report.export.table_parts import parts
 from emgdecomp.report.export.workbook import write_workbook
 from emgdecomp.report.figures import style
 from emgdecomp.report.sections import (
+    conflict,
     convergence,
     dstarm,
     encoding,
@@ -55,6 +56,7 @@ SECTIONS: dict[str, Callable[[StoredResults], Iterable[Block]]] = {
     "Signal quality": quality.quality,
     "Fast guesses": guesses.guesses,
     "Partial errors": measures.partial_errors,
+    "Delta plots": conflict.conflict,
     "Mixed models": mixed.mixed,
     "Model selection": selection.selection,
     "Predictive checks": predictive,

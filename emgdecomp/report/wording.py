@@ -9,6 +9,16 @@ from emgdecomp.phrases import listed as listed
 from emgdecomp.report.blocks import Estimate, written
 
 LONGEST_LABEL = 58
+NAMES = {
+    "correct": "Accuracy",
+    "first_onset": "first onset",
+    "first_correct": "first-burst accuracy",
+    "partial_error": "partial-error rate",
+    "error_caught": "share of errors caught",
+    "correction_time": "correction time",
+    "burst_size": "burst size",
+    "partial_size": "partial-error size",
+}
 
 
 @dataclass(frozen=True)
@@ -36,21 +46,31 @@ def time(name: str) -> Quantity:
 
 
 def outcome_name(outcome: str) -> str:
-    short = outcome.upper() if outcome in ("rt", "pmt", "mt") else outcome
-    return "Accuracy" if outcome == "correct" else short
+    return outcome.upper() if outcome in ("rt", "pmt", "mt") else NAMES.get(outcome, outcome)
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def outcome_title(outcome: str) -> str:
+    """At the start of a label or a sentence. A user's own column keeps its spelling."""
+    return capitalised(outcome_name(outcome)) if outcome in NAMES else outcome_name(outcome)
 
 
 def quantity(parameter: Parameter, outcome: str) -> Quantity:
     """How a parameter is shown in a fit to that outcome."""
-    name = parameter.meaning[:1].upper() + parameter.meaning[1:]
+    name = capitalised(parameter.meaning)
     if parameter.is_outcome:
-        name = outcome_name(outcome)
+        name = outcome_title(outcome)
     elif parameter.role != "contaminant share":
         name += f" {parameter.name}"
     if parameter.unit == "s":
         return time(name)
     if parameter.unit == "share":
         return Quantity(name, "%", 100, 1 if parameter.is_outcome else 2)
+    if parameter.unit == "µV":
+        return Quantity(name, "µV", 1, 1, "larger", "smaller")
     return Quantity(name, parameter.unit, digits=3 if parameter.range == SHARE else 2)
 
 

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from emgdecomp.trials.curves import BINS, binned
 from emgdecomp.trials.exclusions import MEASURABLE
 
-BINS = 5
+type Split = Sequence[str]
+
 _MEASURES = [
     "n",
     "error_rate",
@@ -24,8 +26,10 @@ _MEASURES = [
 ]
 
 
-def emg_measures(trials: pd.DataFrame, factors: Sequence[str]) -> pd.DataFrame:
-    """One participant's measures: overall, by each factor, and by all factors crossed.
+def emg_measures(
+    trials: pd.DataFrame, factors: Sequence[str], splits: Sequence[Split] | None = None
+) -> pd.DataFrame:
+    """The measures in each of `splits`: by default overall, by each factor, and by all crossed.
 
     Rates are over every trial with good onsets, including those with several bursts and fast
     guesses. Mean times and correlations are over the kept, correct trials with one burst.
@@ -38,7 +42,7 @@ def emg_measures(trials: pd.DataFrame, factors: Sequence[str]) -> pd.DataFrame:
     single = correct & ((trials["n_bursts"] == 1) & (trials["excluded"] == "")).to_numpy()
     times = trials[["rt", "pmt", "mt"]].to_numpy(float)
     rows = []
-    for levels, at in _conditions(trials, factors):
+    for levels, at in _conditions(trials, factors, splits):
         own = times[at[single[at]]]
         errors, partial = (~correct[at]).sum(), corrected[at].sum()
         ranks = pd.DataFrame(own).rank().to_numpy()
@@ -67,11 +71,13 @@ def conditional_accuracy(trials: pd.DataFrame, factors: Sequence[str]) -> pd.Dat
     outcomes = {"rt": trials["correct"], "first_onset": trials["burst_pattern"].str.startswith("C")}
     series = {on: (trials[on].to_numpy(), right.to_numpy(bool)) for on, right in outcomes.items()}
     rows = [
-        (*levels, on, number, len(part), times[part].mean(), right[part].mean())
+        (*levels, on, number, int(n), time, accuracy)
         for levels, at in _conditions(trials, factors)
         if len(at) >= BINS
         for on, (times, right) in series.items()
-        for number, part in enumerate(np.array_split(at[times[at].argsort(stable=True)], BINS), 1)
+        for number, (time, accuracy, n) in enumerate(
+            binned(times[at], right[at], np.zeros_like(at), 1)[:, 0].T, 1
+        )
     ]
     return pd.DataFrame(rows, columns=[*factors, "on", "bin", "n", "time", "accuracy"])
 
@@ -90,14 +96,16 @@ def split_quality(trials: pd.DataFrame, quality: pd.DataFrame) -> pd.DataFrame:
 
 
 def _conditions(
-    trials: pd.DataFrame, factors: Sequence[str]
+    trials: pd.DataFrame, factors: Sequence[str], splits: Sequence[Split] | None = None
 ) -> Iterator[tuple[list[str], np.ndarray]]:
     """Each condition's levels ("" for a factor that is pooled over) and its trials' positions."""
     if trials.empty:
         return
-    yield [""] * len(factors), np.arange(len(trials))
-    for split in [[factor] for factor in factors] + [list(factors)] * (len(factors) > 1):
-        for key, at in sorted(trials.groupby(split).indices.items()):
+    if splits is None:
+        yield [""] * len(factors), np.arange(len(trials))
+        splits = [[factor] for factor in factors] + [list(factors)] * (len(factors) > 1)
+    for split in splits:
+        for key, at in sorted(trials.groupby(list(split)).indices.items()):
             levels = dict(zip(split, key if isinstance(key, tuple) else [key], strict=True))
             if "" not in levels.values():
                 yield [levels.get(factor, "") for factor in factors], at

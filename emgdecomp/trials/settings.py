@@ -83,6 +83,29 @@ class FastGuessSettings(Settings):
         return given
 
 
+class SummarySettings(Settings):
+    """How the report splits its tables and figures of EMG, and which factor is the conflict."""
+
+    by: Levels | None = None
+    """The factors whose levels are kept apart. By default, the groups and the session."""
+    congruency: str | None = None
+    """The factor of the delta plots. It need not be named if its levels are such words as
+    congruent and incongruent, or comp and incomp."""
+    congruent: Level = "congruent"
+    """Its level in which the irrelevant feature agrees with the correct response."""
+    incongruent: Level = "incongruent"
+    """Its level in which the irrelevant feature favours the other response."""
+
+    @model_validator(mode="after")
+    def _two_levels(self) -> Self:
+        if self.congruent == self.incongruent:
+            raise ValueError("'congruent' and 'incongruent' are one level. Give each its own.")
+        is_named = (self.congruent, self.incongruent) != ("congruent", "incongruent")
+        if is_named and self.congruency is None:
+            raise ValueError('say which factor has these levels, as in congruency = "NAME".')
+        return self
+
+
 class ExclusionSettings(Settings):
     """Which trials no model is given. The defaults remove only what is bad."""
 

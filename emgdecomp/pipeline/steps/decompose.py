@@ -90,6 +90,11 @@ def participant_tables(
     }
     for table in tables.values():
         table.insert(0, "participant", pd.Series(participant, table.index, dtype="str"))
+    between = participant_rows(study, [participant])[participant]
+    for name in "emg_measures", "conditional_accuracy":  # Last, since no row pools over them.
+        tables[name] = tables[name].assign(
+            **{k: between[k] for k in between if k not in tables[name]}
+        )
     return {"trials": trials, **tables}
 
 

@@ -21,7 +21,7 @@ from emgdecomp.trials.incomplete import incomplete_participants
 from emgdecomp.trials.named import refuse_unmatched
 
 # The last counts by its content, not its path.
-OTHER_SETTINGS = {"analyses", "seed", "factors", "cluster", "title", "participants"}
+OTHER_SETTINGS = {"analyses", "seed", "factors", "summaries", "cluster", "title", "participants"}
 
 
 def trial_inputs(

@@ -107,7 +107,9 @@ def plan_comparisons(fits: list[PlannedFit]) -> dict[str, dict[str, str]]:
     tables: dict[str, dict[str, str]] = defaultdict(dict)
     for fit in fits:
         sizes = "sizes" * (fit.outcome in SIZES)  # Microvolts are never set against seconds.
-        tables[_joined(fit.analysis, fit.variant, sizes, "comparison")][fit.outcome] = fit.name
+        # The difference between two shares, or from a time of other trials, would mean nothing.
+        if fit.model.explains != "shares" and fit.outcome != "correction_time":
+            tables[_joined(fit.analysis, fit.variant, sizes, "comparison")][fit.outcome] = fit.name
         if fit.variant:
             kind = "criteria" if fit.model.is_posterior else "comparison"
             tables[_joined(fit.analysis, fit.outcome, kind)][fit.variant] = fit.name

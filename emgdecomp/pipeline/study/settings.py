@@ -23,7 +23,7 @@ from emgdecomp.settings import Levels, Settings, read_toml, validate
 from emgdecomp.tables import find_column, refuse_rows
 from emgdecomp.trials.columns import FLAGS, SIZES
 from emgdecomp.trials.levels import one_spelling
-from emgdecomp.trials.settings import ExclusionSettings
+from emgdecomp.trials.settings import ExclusionSettings, SummarySettings
 
 VERSION = 1
 LEADING_COLUMNS = ["participant", "trial"]
@@ -92,6 +92,7 @@ class Study(Settings):
     participants: ParticipantSettings = ParticipantSettings()
     detection: DetectionSettings = DetectionSettings()
     exclusions: ExclusionSettings = ExclusionSettings()
+    summaries: SummarySettings = SummarySettings()
     factors: dict[str, Factor] = Field(default_factory=dict)
     """Units of numeric factors, by column."""
     analyses: dict[str, Analysis] = Field(default_factory=dict)

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from emgdecomp.report.figures import style
 from emgdecomp.report.figures.style import GREY, INK, MARKERS, PALE, colours, legend, panels, styled
-from emgdecomp.report.figures.tiles import Tiles, span
+from emgdecomp.report.figures.tiles import Tiles
 from emgdecomp.report.wording import outcome_name, short
 
 MOST_NAMED = 50
@@ -109,29 +109,6 @@ def times_figure(means: pd.DataFrame, labels: Sequence[str]) -> Figure:
     ax.tick_params(axis="y", length=0)
     ax.locator_params(axis="x", nbins=7)
     legend(figure, entries)
-    return figure
-
-
-@styled
-def accuracy_figure(bins: pd.DataFrame) -> Figure:
-    """Conditional accuracy, from each `condition`'s mean `time` and `accuracy` in each bin."""
-    conditions = list(bins.condition.unique())
-    looks = [
-        {"color": colour, "marker": MARKERS[number % len(MARKERS)]}
-        for number, colour in enumerate(colours(len(conditions), ordered=len(conditions) > 3))
-    ]
-    figure, axes = panels(1, 2, 2.5, sharey=True)
-    titles = {"rt": ("The response", "RT"), "first_onset": ("The first burst", "First EMG onset")}
-    for ax, (on, (title, label)) in zip(axes[0], titles.items(), strict=True):
-        for condition, look in zip(conditions, looks, strict=True):
-            own = bins[(bins.on == on) & (bins.condition == condition)]
-            ax.plot(1000 * own.time, 100 * own.accuracy, **look)
-        ax.set(xlabel=f"{label} (ms)", ylim=span(np.r_[100 * bins.accuracy, 50, 100]))
-        ax.set_title(title, weight="bold")
-        ax.axhline(50, color=GREY, lw=0.6, ls=":")
-    axes[0, 0].set_ylabel("On the correct side (%)")
-    if len(conditions) > 1:
-        legend(figure, list(zip(map(short, conditions), looks, strict=True)))
     return figure
 
 

@@ -10,9 +10,11 @@ from emgdecomp.report import effects
 from emgdecomp.report.blocks import Block, Caution, Folded, Heading, Table, plot
 from emgdecomp.report.derived import effect_densities, level_means, measured_effects
 from emgdecomp.report.figures import effects as effect_figures
+from emgdecomp.report.sections.first_burst import first_burst
 from emgdecomp.report.sections.outcomes import what_differs
 from emgdecomp.report.stored import Analysis, StoredResults, of_decisions, of_process, with_reasons
 from emgdecomp.report.wording import listed, outcome_name
+from emgdecomp.trials.outcomes import FIRST_ONSET
 
 MOST_FACTORS = 4
 
@@ -26,7 +28,8 @@ def shown(results: StoredResults) -> list[Analysis]:
 def has_measured_times(analysis: Analysis) -> bool:
     """Whether its effects on non-decision time can be set beside those on measured MT."""
     fit = analysis.first.whole
-    return of_decisions(fit.model) and analysis.shift in fit.designs and "trial" in fit.trials
+    is_of_response = of_decisions(fit.model) and fit.outcome != FIRST_ONSET
+    return is_of_response and analysis.shift in fit.designs and "trial" in fit.trials
 
 
 def findings(results: StoredResults) -> Iterator[Block]:
@@ -121,6 +124,7 @@ def _findings(results: StoredResults, analysis: Analysis) -> Iterator[Block]:
     )
     title = f"Parameters of the {analysis.model.title}, fitted to {outcomes}"
     yield from effect_tables(analysis, title, note, key, headers)
+    yield from first_burst(results, analysis, compared)
     if not measured.empty:
         times = with_motor[(with_motor.parameter == analysis.shift) & ~is_slope(with_motor)]
         yield from _motor_time(analysis, times, series)

@@ -18,9 +18,10 @@ from emgdecomp.report.stored import OUTCOMES, Analysis, StoredFit, StoredResults
 from emgdecomp.report.wording import (
     listed,
     outcome_name,
+    outcome_title,
 )
 
-MOST_ROWS = 4
+MOST_ROWS = MOST_OUTCOMES = 4
 SKEWED, HEAVY_TAILED, UNEQUAL, OVERDISPERSED = 0.5, 1.0, 1.5, 1.5
 
 
@@ -31,8 +32,8 @@ def mixed(results: StoredResults) -> Iterator[Block]:
         for at, other in enumerate(merged):
             models = (each.first.info["model"] for each in (analysis, other))
             one, two = ((model["formulas"], model["coding"]) for model in models)
-            if one == two and not set(analysis.fits) & set(other.fits):
-                fits = other.fits | analysis.fits
+            fits = other.fits | analysis.fits
+            if one == two and len(fits) == len(other.fits) + len(analysis.fits) <= MOST_OUTCOMES:
                 fits = {o: fits[o] for o in (*OUTCOMES, *fits) if o in fits}
                 merged[at] = Analysis(other.study_name, other.variant, fits, results.factors)
                 break
@@ -43,11 +44,11 @@ def mixed(results: StoredResults) -> Iterator[Block]:
             "What the factors do to the measures themselves, with no model of the decision."
             + " Values are those of a typical participant." * (not results.is_one_person)
             + " Times are geometric means, so the effects on PMT and MT need not add up to those "
-            "on RT." * any(set(analysis.fits) != {"correct"} for analysis in merged)
+            "on RT." * any({"rt", "pmt", "mt"} & set(analysis.fits) for analysis in merged)
         )
     for analysis in merged:
         if len(merged) > 1:
-            yield Heading(f"{listed(map(outcome_name, analysis.fits))} ({analysis.name})")
+            yield Heading(f"{listed(map(outcome_title, analysis.fits))} ({analysis.name})")
         yield from findings.folded_if_too_small(analysis, _mixed(results, analysis))
 
 
@@ -112,14 +113,15 @@ def _conditions(analysis: Analysis, factors: list[str]) -> Plots:
 def _residuals(results: StoredResults, analysis: Analysis) -> Iterator[Block]:
     yield Heading("Do the assumptions hold?")
     yield " ".join(_verdict(results, outcome, fit) for outcome, fit in analysis.fits.items())
-    if set(analysis.fits) != {"correct"}:
+    logged = {o: fit for o, fit in analysis.fits.items() if fit.model.explains != "shares"}
+    if logged:
         yield (
             "The models assume normal residuals of one width. Where that fails, they still "
             "describe the geometric means, but not how single trials are distributed."
         )
     caption = (
         "Residual checks. First: standardised residuals against a normal distribution or, for "
-        "accuracy, observed against fitted; both should follow the diagonal. Then: residuals in "
+        "a share, observed against fitted; both should follow the diagonal. Then: residuals in "
         "equally full bins of the fitted value; they should be centred on 0 and equally wide."
     )
     fits = analysis.fits.items()
@@ -128,14 +130,14 @@ def _residuals(results: StoredResults, analysis: Analysis) -> Iterator[Block]:
         caption,
         check_figures.residual_figure,
         {outcome: fit.table("residual_bins", "n") for outcome, fit in fits},
-        {o: fit.table("residual_quantiles", "normal") for o, fit in fits if o != "correct"},
+        {o: fit.table("residual_quantiles", "normal") for o, fit in logged.items()},
         analysis.quantities(),
         unreliable=analysis.unreliable,
     )
 
 
 def _verdict(results: StoredResults, outcome: str, fit: StoredFit) -> str:
-    found, name = fit.info["residuals"], outcome_name(outcome)
+    found, name = fit.info["residuals"], outcome_title(outcome)
 
     def quote(measure: str) -> str:
         return results.quote(f"{fit.name}: residuals' {measure}", found[measure], 1)
@@ -157,4 +159,5 @@ def _verdict(results: StoredResults, outcome: str, fit: StoredFit) -> str:
         ),
     }
     said = listed(text for text, holds in faults.items() if holds)
-    return f"The residuals of {name} are {said or 'roughly normal, and alike across conditions'}."
+    said = said or "roughly normal, and alike across conditions"
+    return f"The residuals of {outcome_name(outcome)} are {said}."

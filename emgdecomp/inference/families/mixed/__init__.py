@@ -166,7 +166,8 @@ class Glmm(MixedModel):
         return suited.model_construct(self.model_fields_set, **dict(self))
 
     def methods_opening(self, outcomes: str, record: Record, models: int) -> str:
-        return self._analysed(outcomes[:1].upper() + outcomes[1:], record)
+        what = f"each of {outcomes}" if " and " in outcomes else outcomes
+        return self._analysed(what[:1].upper() + what[1:], record)
 
     def select(self, trials: pd.DataFrame, outcome: str) -> pd.DataFrame:
         from emgdecomp.inference.families.mixed.checks import check_shares
