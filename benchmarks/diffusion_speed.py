@@ -25,9 +25,10 @@ from emgdecomp import wfpt
 from emgdecomp.inference.fitting import check
 from emgdecomp.inference.formulas.design import build_designs
 from emgdecomp.inference.model_files import load_model
+from emgdecomp.inference.regression.condensing import condensed
 from emgdecomp.inference.regression.layout import lay_out
 from emgdecomp.inference.regression.likelihood import Likelihood
-from emgdecomp.inference.regression.sampler_choice import choose_sampler
+from emgdecomp.inference.regression.sampler_choice import approximate
 from emgdecomp.simulation.trials import simulate_trials
 from emgdecomp.trials.table import load_trials
 
@@ -132,14 +133,15 @@ def scaling():
         trials = check(load_trials(table), model).trials
         layout = lay_out(model, build_designs(model.free_formulas(), model.coding, trials))
         likelihood = Likelihood(model, layout, trials, "rt")
-        target = choose_sampler(layout, likelihood, trials, "rt")
-        point = np.random.default_rng(0).standard_normal(target.size)
+        found = approximate(layout, likelihood, trials, "rt")
+        target = found.sampler(condensed(likelihood, found.probes())).posterior
+        point = np.random.default_rng(0).standard_normal(layout.size)
         with threadpool_limits(1):
-            seconds = fastest(lambda t=target, x=point: t.logp_and_gradient(x), 20)
+            seconds = fastest(lambda t=target, x=point: t.at(x), 20)
         # A new thread has to allocate its own scratch space, so that is counted too.
         tracemalloc.start()
         with ThreadPoolExecutor(1) as pool:
-            pool.submit(target.logp_and_gradient, point).result()
+            pool.submit(target.at, point).result()
         memory = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         info = emgdecomp.fit(table, model).info

@@ -20,6 +20,7 @@ type Record = Mapping[str, Any]
 """The content of a fit's fit.json."""
 
 MAX_R_HAT = 1.01
+MAX_PARTICIPANT_R_HAT = 1.05
 MIN_ESS = 400
 
 
@@ -28,9 +29,9 @@ class SamplerSettings(Settings):
 
     chains: int = Field(default=4, ge=2, le=64)
     """Number of Markov chains."""
-    tune: int = Field(default=100, ge=50, le=100_000)
+    tune: int = Field(default=60, ge=50, le=100_000)
     """Warm-up draws of each chain."""
-    draws: int = Field(default=700, ge=20, le=100_000)
+    draws: int = Field(default=300, ge=20, le=100_000)
     """Draws of each chain before convergence is first checked."""
     max_draws: int = Field(default=6000, ge=20, le=100_000)
     """The most draws that a chain may keep."""

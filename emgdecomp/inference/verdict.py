@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from arviz_stats.base import array_stats
 
 from emgdecomp.inference.result import FitData
+from emgdecomp.inference.sampling.diagnostics import split_r_hat
+from emgdecomp.inference.settings import MAX_PARTICIPANT_R_HAT
 
 FEWEST_TRIALS = 40
 FEWEST_EACH = 20
 """For the middle participant of a diffusion fit, which estimates several things for each."""
 FEWEST_PER_COEFFICIENT = 10
-MAX_PARTICIPANT_R_HAT = 1.05
 MOST_CONTAMINANTS, MOST_CONTAMINANTS_EACH = 0.15, 0.4
 LARGEST_MISFIT = 0.05
 MOST_NAMED = 6
@@ -47,8 +47,7 @@ def _unconverged_participants(fit: FitData) -> Iterator[str]:
             factors = [n for n, p in design.predictors.items() if n in columns and p.mean is None]
             rows = design.cells(fit.trials, factors)
             values = fit.values_at(parameter, rows, with_groups=True)
-            with np.errstate(invalid="ignore", divide="ignore"):
-                r_hat = array_stats.rhat(values, chain_axis=0, draw_axis=1, method="split")
+            r_hat = split_r_hat(values)
             if len(names := rows.participant[r_hat > MAX_PARTICIPANT_R_HAT].unique()):
                 yield (
                     f"The chains disagree about {parameter} of {_some(list(names))}: R-hat reaches "

@@ -10,7 +10,7 @@ from emgdecomp.inference.model_files import parse_model
 from emgdecomp.inference.regression.layout import lay_out
 from emgdecomp.inference.regression.likelihood import Likelihood
 from emgdecomp.inference.regression.prior_density import PriorDensity
-from emgdecomp.inference.regression.sampler_choice import log_posterior
+from emgdecomp.inference.regression.sampler_choice import approximate
 from emgdecomp.simulation.trials import simulate_trials
 from emgdecomp.trials.table import load_trials
 from emgdecomp.trials.windows import find_windows
@@ -51,6 +51,11 @@ def simulated_study(participants=5, trials=240, seed=0):
     return load_trials(table.assign(pmt=table.rt - table.mt))
 
 
+def exact_sampler(layout, likelihood, trials, outcome="rt"):
+    """On the trials themselves, and not condensed ones."""
+    return approximate(layout, likelihood, trials, outcome).sampler(likelihood)
+
+
 def evaluator(sampler):
     """From coordinates to the log density, its gradient and the unknowns."""
     if sampler.name == "nuts":
@@ -58,9 +63,25 @@ def evaluator(sampler):
     return lambda x: attrgetter("logp", "gradient", "values")(sampler.posterior.at(x))
 
 
+def assert_participants_are_separate(posterior, size):
+    """Each one's part changes as the whole density does when only their coordinates move."""
+    rng, first = np.random.default_rng(1), size - len(posterior.owner)
+    x, new = rng.standard_normal(size), rng.standard_normal(len(posterior.owner))
+    whole = posterior.at(x)
+    before, after = (posterior.own_at(whole, own) for own in (x[first:], new))
+    np.testing.assert_allclose(before.gradient, whole.gradient[first:], atol=1e-8)
+    for participant, change in enumerate(after.logp - before.logp):
+        joined = posterior.joined(whole, before, after, np.arange(len(after.logp)) == participant)
+        fresh = posterior.at(joined.position)
+        np.testing.assert_allclose([fresh.logp, joined.logp], whole.logp + change)
+        np.testing.assert_allclose(joined.gradient, fresh.gradient, atol=1e-7)
+
+
 def assert_keeps_posterior(sampler, layout, likelihood):
     """Its density is the posterior's times its map's Jacobian, and has the stated gradient."""
     prior, at = PriorDensity(layout), evaluator(sampler)
+    if sampler.name != "nuts":
+        assert_participants_are_separate(sampler.posterior, layout.size)
     constants = []
     for x in np.random.default_rng(0).standard_normal((3, layout.size)):
         logp, gradient, unknowns = at(x)
@@ -70,6 +91,6 @@ def assert_keeps_posterior(sampler, layout, likelihood):
             for k in (0, 2)
         )
         np.testing.assert_allclose(gradient, slopes, atol=1e-4, rtol=1e-5)
-        exact = log_posterior(prior, likelihood, unknowns)[0]
+        exact = prior(unknowns)[0] + likelihood(unknowns)[0]
         constants.append(logp - exact - np.linalg.slogdet(jacobian)[1])
-    assert np.ptp(constants) < 1e-4
+    assert np.ptp(constants) < 1e-4, constants

@@ -10,11 +10,17 @@ from emgdecomp import wfpt
 from emgdecomp.compute import Compute
 from emgdecomp.inference.fitting import fit
 from emgdecomp.inference.regression.prior_density import PriorDensity
-from emgdecomp.inference.regression.sampler_choice import choose_sampler, log_posterior
 from emgdecomp.posterior import tables
 from emgdecomp.simulation.trials import simulate_trials
 from emgdecomp.trials.table import load_trials
-from tests.inference.studies import assert_keeps_posterior, ddm, evaluator, parts, simulated_study
+from tests.inference.studies import (
+    assert_keeps_posterior,
+    ddm,
+    evaluator,
+    exact_sampler,
+    parts,
+    simulated_study,
+)
 
 # Links, a covariate, cell effects, and a group that is not the participants.
 EVERYTHING = {
@@ -69,7 +75,7 @@ def test_the_posterior_is_hddms_priors_times_the_mixture(outliers):
     np.testing.assert_allclose(
         likelihood.pointwise(unknowns[None], slice(30, 80))[:, 0], np.log(density[30:80]), atol=1e-9
     )
-    assert log_posterior(PriorDensity(layout), likelihood, unknowns)[0] == pytest.approx(
+    assert PriorDensity(layout)(unknowns)[0] + likelihood(unknowns)[0] == pytest.approx(
         np.log(density).sum() + prior
     )
 
@@ -77,7 +83,8 @@ def test_the_posterior_is_hddms_priors_times_the_mixture(outliers):
 @pytest.mark.parametrize(
     ("outliers", "t", "name"),
     [
-        (0, EVERYTHING["t"], "nuts"),
+        (0, EVERYTHING["t"], "hmc"),
+        (0, "1 + center(mt)", "nuts"),
         ("estimate", "1 + center(mt)", "nuts"),
         ("estimate", EVERYTHING["t"], "hmc-with-jumps"),
     ],
@@ -86,7 +93,7 @@ def test_the_samplers_coordinates_keep_the_posterior_and_its_gradient(outliers, 
     trials = simulated_study(3, 120)
     trials = trials[(trials.participant != "S2") | (trials.sat == "speed")]
     layout, likelihood, trials = parts(ddm(EVERYTHING | {"t": t}, outliers=outliers), trials)
-    sampler = choose_sampler(layout, likelihood, trials, "rt")
+    sampler = exact_sampler(layout, likelihood, trials, "rt")
     assert sampler.name == name
     assert_keeps_posterior(sampler, layout, likelihood)
 
@@ -182,7 +189,7 @@ def test_the_search_finds_each_cells_non_decision_time_among_fast_contaminants()
     table.loc[hit, "rt"] = rng.uniform(0.02, 4.5, hit.sum())
     model = ddm({"v": "1", "a": "1 + (1 | participant)", "t": "0 + c + (1 | participant:c)"})
     layout, likelihood, trials = parts(model, load_trials(table))
-    centre = evaluator(choose_sampler(layout, likelihood, trials, "rt"))(np.zeros(layout.size))[2]
+    centre = evaluator(exact_sampler(layout, likelihood, trials, "rt"))(np.zeros(layout.size))[2]
     population = centre[layout.positions["t"]]
     own = population + centre[layout.positions["t_by_participant_c"]].reshape(8, 6)
     assert abs(own.ravel() - cells.t).max() < 0.35

@@ -6,7 +6,8 @@ import pytest
 from scipy import stats
 
 from emgdecomp.inference.sampling.chains import Effort, Round, sample
-from emgdecomp.inference.sampling.hmc import HmcWithJumps, State
+from emgdecomp.inference.sampling.hmc import Hmc, State
+from emgdecomp.inference.sampling.metric import Metric
 from emgdecomp.inference.sampling.nuts import Nuts
 from emgdecomp.inference.sampling.skew import fit_skew
 from emgdecomp.inference.settings import SamplerSettings
@@ -18,20 +19,37 @@ def log_of_gamma(x):
 
 @dataclass
 class LastJumps:
-    """The last coordinate takes a few steps of a random walk."""
+    """The first coordinate is shared, the others are one participant's, and the last of those
+    takes a few steps of a random walk.
+    """
 
-    jumping: np.ndarray
+    size: int
     log_density: object
     expand: object
+
+    @property
+    def owner(self):
+        return np.zeros(self.size - 1, int)
+
+    @property
+    def jumping(self):
+        return np.arange(self.size) == self.size - 1
 
     def at(self, position):
         return State(position, *self.log_density(position), self.expand(position))
 
-    def jump(self, state, rng):
-        for _ in range(6):
+    def own_at(self, state, own):
+        whole = self.at(np.append(state.position[0], own))
+        return State(own, np.array([whole.logp]), whole.gradient[1:], whole.values, whole)
+
+    def own_part(self, state, rng):
+        for _ in range(3):
             other = self.at(state.position + rng.normal(0, 2) * self.jumping)
             state = other if np.log(rng.random()) < other.logp - state.logp else state
-        return state
+        return self.own_at(state, state.position[1:])
+
+    def joined(self, state, old, new, accepted):
+        return (new if accepted[0] else old).memo
 
 
 def nuts(size, log_density, expand=np.copy):
@@ -39,7 +57,7 @@ def nuts(size, log_density, expand=np.copy):
 
 
 def hmc(size, log_density, expand=np.copy):
-    return HmcWithJumps(LastJumps(np.arange(size) == size - 1, log_density, expand))
+    return Hmc(LastJumps(size, log_density, expand))
 
 
 BOTH = pytest.mark.parametrize("sampler", [nuts, hmc])
@@ -97,13 +115,24 @@ def test_a_restart_takes_smaller_steps_even_if_its_warm_up_meets_no_trouble(samp
     assert second < 0.7 * first
 
 
-def test_long_paths_follow_a_ridge_that_ties_a_jumping_coordinate_to_another():
-    precision = np.linalg.inv([[1, 0.98], [0.98, 1]])
-    sampler = hmc(2, lambda x: (-0.5 * x @ precision @ x, -precision @ x))
-    short, long = (
-        sampler.chain()(Round(100, 4000, Effort(0.8, long_paths=flag), False), 1)["values"]
-        for flag in (False, True)
-    )
-    assert np.corrcoef(short[1:, 0], short[:-1, 0])[0, 1] > 0.9
-    assert np.corrcoef(long[1:, 0], long[:-1, 0])[0, 1] < 0.7
-    np.testing.assert_allclose(np.cov(long.T), [[1, 0.98], [0.98, 1]], atol=0.12)
+def test_a_ridge_that_ties_a_participant_to_a_shared_coordinate_is_learned():
+    covariance = 4 * np.array([[1, 0.98, 0.9], [0.98, 1, 0.9], [0.9, 0.9, 1]])
+    precision = np.linalg.inv(covariance)
+    found = draw(hmc(3, lambda x: (-0.5 * x @ precision @ x, -precision @ x)), draws=1000)
+    assert found.info["min_ess_bulk"] > 0.5 * 4000
+    np.testing.assert_allclose(np.cov(found.values.reshape(-1, 3).T), covariance, rtol=0.1)
+
+
+def test_the_metric_of_a_normal_is_its_own_shape_from_few_and_correlated_draws():
+    rng = np.random.default_rng(0)
+    root = np.eye(6) + np.tril(rng.normal(0, 0.7, (6, 6)), -1)
+    root[4:, 2:4] = 0  # Given the two shared coordinates, the two participants are independent.
+    mean, precision = rng.normal(size=6), np.linalg.inv(root @ root.T)
+    positions = rng.normal(0, 3, (300, 6)).cumsum(0) * 0.1 + rng.normal(0, 3, (300, 6))
+    positions = mean + positions @ root.T
+    metric = Metric.identity(2, np.array([0, 0, 1, 1]))
+    metric = metric.learned(positions, (mean - positions) @ precision)
+    own = [np.r_[0, 0, metric.own_move(unit)] for unit in np.eye(4)]
+    learned = np.transpose([*map(metric.shared_move, np.eye(2)), *own])
+    np.testing.assert_allclose(learned.T @ precision @ learned, np.eye(6), atol=0.15)
+    np.testing.assert_allclose(np.r_[metric.mean, metric.own_mean], mean, atol=0.3)

@@ -10,12 +10,11 @@ from scipy import stats
 from emgdecomp import wfpt
 from emgdecomp.inference.fitting import fit
 from emgdecomp.inference.regression.likelihood import STEEPEST
-from emgdecomp.inference.regression.sampler_choice import choose_sampler
 from emgdecomp.inference.regression.time_intercepts import find_time_intercepts
 from emgdecomp.inference.regression.time_profiles import Proposal, TimeProfiler
 from emgdecomp.simulation.trials import simulate_trials
 from emgdecomp.trials.table import load_trials
-from tests.inference.studies import ddm, parts, simulated_study
+from tests.inference.studies import ddm, exact_sampler, parts, simulated_study
 
 CELLS = {
     "v": "1 + (1 | participant:c)",
@@ -90,7 +89,13 @@ def test_a_posterior_with_two_peaks_matches_integration_on_a_grid():
 def test_many_small_cells_converge_at_a_few_gradients_a_draw():
     found = fit(small_cells(8, 12, 80), ddm(CELLS))
     assert found.converged
-    assert found.data["sample_stats"]["n_steps"].sum() < 4 * 700 * 4
+    assert (
+        found.data["sample_stats"]
+        .to_dataset()[["n_steps", "n_participant_steps"]]
+        .to_dataarray()
+        .sum()
+        < 4 * 700 * 4
+    )
     for name, truth in {"sv": 0.8, "sz": 0.6, "st": 0.1, "t_by_participant_c_sd": 0.04}.items():
         assert found.draws(name).mean() == pytest.approx(truth, abs=3 * found.draws(name).std())
 
@@ -116,10 +121,11 @@ def test_a_jump_leaves_the_state_that_a_fresh_evaluation_gives():
     trials = small_cells(4, 5, 30).query("participant != '1' or c < 'c2'")
     layout, likelihood, trials = parts(ddm(CELLS), trials)
     assert len(trials) == 17 * 30
-    posterior = choose_sampler(layout, likelihood, trials, "rt").posterior
+    posterior = exact_sampler(layout, likelihood, trials, "rt").posterior
     rng = np.random.default_rng(0)
     before = posterior.at(0.5 * rng.standard_normal(layout.size))
-    after = posterior.jump(before, rng)
+    own = posterior.own_part(before, rng)
+    after = posterior.joined(before, own, own, np.ones(4, bool))
     fresh = posterior.at(after.position)
     moved = np.flatnonzero(after.values != before.values)
     assert len(moved) > 8
@@ -131,7 +137,7 @@ def test_a_jump_leaves_the_state_that_a_fresh_evaluation_gives():
 @pytest.fixture(scope="module")
 def profiles():
     layout, likelihood, trials = parts(ddm(CELLS), small_cells(3, 2, 60))
-    sampler = choose_sampler(layout, likelihood, trials, "rt")
+    sampler = exact_sampler(layout, likelihood, trials, "rt")
     edges = TimeProfiler(likelihood, layout, find_time_intercepts(likelihood.cells, layout, trials))
     return edges.scan(sampler.posterior.at(np.zeros(layout.size)).values, np.full(6, 0.005))
 

@@ -11,9 +11,8 @@ from scipy.special import expit
 from emgdecomp.inference.model_files import parse_model
 from emgdecomp.inference.regression.prior_density import PriorDensity
 from emgdecomp.inference.regression.replicates import prior_draws
-from emgdecomp.inference.regression.sampler_choice import choose_sampler
 from emgdecomp.trials.table import load_trials
-from tests.inference.studies import assert_keeps_posterior, parts
+from tests.inference.studies import assert_keeps_posterior, exact_sampler, parts
 
 FORMULAS = [
     "1 + sat",
@@ -77,7 +76,7 @@ def test_the_density_is_that_of_correlated_normal_effects_and_the_trials(kind, f
 def test_the_samplers_coordinates_keep_the_posterior_and_its_gradient(kind, formula):
     layout, likelihood, trials = problem(kind, formula, 1)
     outcome = likelihood.model.outcome_for("rt")
-    assert_keeps_posterior(choose_sampler(layout, likelihood, trials, outcome), layout, likelihood)
+    assert_keeps_posterior(exact_sampler(layout, likelihood, trials, outcome), layout, likelihood)
 
 
 def test_the_partial_correlations_have_an_lkj_prior():

@@ -8,11 +8,14 @@ from emgdecomp.wfpt.elementary import compiled
 
 @compiled
 def sum_by_cell(slopes: Array, weights: Array, starts: Index, shift: int, steepest: float) -> Array:
-    """No trial adds more than `steepest` to the slope by the parameter at `shift`."""
+    """A weight above 1 stands for several trials. No trial adds more than `steepest` to the
+    slope by the parameter at `shift`.
+    """
     capped = np.empty(len(weights))
     for i in range(len(weights)):
         size = abs(slopes[shift, i])
-        capped[i] = steepest / size if weights[i] * size > steepest else weights[i]
+        is_steep = min(weights[i], 1.0) * size > steepest
+        capped[i] = max(weights[i], 1.0) * steepest / size if is_steep else weights[i]
     sums = np.empty((len(starts) - 1, len(slopes)))
     for k in range(len(slopes)):
         for cell in range(len(sums)):

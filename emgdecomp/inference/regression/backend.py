@@ -2,19 +2,27 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 from emgdecomp.compute import Compute
 from emgdecomp.inference.families.family import Array, Checks, Family
 from emgdecomp.inference.formulas.design import Design
+from emgdecomp.inference.regression.cells import distinct
+from emgdecomp.inference.regression.condensing import condensed, condensing_error
 from emgdecomp.inference.regression.layout import CORRELATION, Layout, lay_out
 from emgdecomp.inference.regression.likelihood import Likelihood
 from emgdecomp.inference.regression.misfit import measure_misfit
 from emgdecomp.inference.regression.predictive import predictive_tables
-from emgdecomp.inference.regression.sampler_choice import choose_sampler
+from emgdecomp.inference.regression.sampler_choice import approximate
+from emgdecomp.inference.regression.scores import thinned
 from emgdecomp.inference.result import FitData
-from emgdecomp.inference.sampling.chains import sample
+from emgdecomp.inference.sampling.chains import Samples, sample
+
+MOST_CONDENSINGS, CHECKED_DRAWS = 2, 32
+LARGEST_ERROR = 0.15
+"""The sd of the error in the log-likelihood. No posterior mean moves by more than so many sds."""
 
 
 def fit(
@@ -27,14 +35,7 @@ def fit(
 ) -> FitData:
     layout = lay_out(model, designs)
     likelihood = Likelihood(model, layout, trials, outcome)
-
-    def population(values: Array) -> dict[str, Array]:
-        reported = layout.as_reported(values[..., : len(layout.names)])
-        return {name: reported[..., i] for i, name in enumerate(layout.names)}
-
-    sampler = choose_sampler(layout, likelihood, trials, outcome)
-    label = f"Sampling {outcome}"
-    samples = sample(sampler, population, model.sampler, seed, compute.threads, label)
+    samples = _sample(layout, likelihood, trials, outcome, seed, compute)
     tables, checks = _checks(layout, likelihood, trials, samples.values, seed)
     info = samples.info | {
         "links": {name: layout.parameters[name].link for name in designs},
@@ -43,6 +44,46 @@ def fit(
     }
     groups = {"posterior": labelled(layout, samples.values), "sample_stats": samples.statistics}
     return FitData(model, outcome, trials, xr.DataTree.from_dict(groups), info | checks, tables)
+
+
+def _sample(
+    layout: Layout,
+    likelihood: Likelihood,
+    trials: pd.DataFrame,
+    outcome: str,
+    seed: int,
+    compute: Compute,
+) -> Samples:
+    """From condensed trials, if their likelihood proves to follow the exact one over the draws."""
+
+    def population(values: Array) -> dict[str, Array]:
+        reported = layout.as_reported(values[..., : len(layout.names)])
+        return {name: reported[..., i] for i, name in enumerate(layout.names)}
+
+    cells = likelihood.cells
+    factors = {
+        n for d in layout.designs.values() for n, p in d.predictors.items() if p.mean is None
+    }
+    examples = np.unique(distinct(trials, [*{"participant", *factors}]), return_index=True)[1]
+    rows = cells.matrix[np.unique(cells.rows[cells.cell[examples]])]
+
+    def participants(values: Array) -> Array:
+        return np.stack([(rows @ chain.T).T for chain in values])
+
+    exact = likelihood.blunted() if likelihood.has_contaminants else likelihood
+    found, settings = approximate(layout, exact, trials, outcome), likelihood.model.sampler
+    probes, label = found.probes(), f"Sampling {outcome}"
+    for attempt in range(MOST_CONDENSINGS + 1):
+        with np.errstate(all="ignore"):
+            used = condensed(exact, probes) if attempt < MOST_CONDENSINGS else exact
+        sampler, threads = found.sampler(used), compute.threads
+        samples = sample(sampler, population, settings, seed, threads, label, participants)
+        some = thinned(samples.values.reshape(-1, layout.size), CHECKED_DRAWS)
+        if (error := condensing_error(exact, used, some)) < LARGEST_ERROR:
+            break
+        probes = np.vstack([probes, some])
+    samples.info.update(n_condensed=len(used.weights), condensing_error=round(error, 4))
+    return samples
 
 
 def labelled(layout: Layout, values: Array) -> xr.Dataset:

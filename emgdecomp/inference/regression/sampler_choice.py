@@ -1,5 +1,6 @@
-"""Choosing a regression's sampler, and the coordinates that it works in."""
+"""Finding a regression's posterior, and choosing the sampler and the coordinates for it."""
 
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -7,89 +8,113 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from emgdecomp.inference.families.family import Array
-from emgdecomp.inference.regression.jumps import JumpingPosterior, scan_at
+from emgdecomp.inference.regression.condensing import condensed
 from emgdecomp.inference.regression.layout import Layout
 from emgdecomp.inference.regression.likelihood import Likelihood
+from emgdecomp.inference.regression.posterior_density import PosteriorDensity
 from emgdecomp.inference.regression.prior_density import PriorDensity
 from emgdecomp.inference.regression.start import describe_hierarchy
-from emgdecomp.inference.regression.time_intercepts import TimeIntercepts, find_time_intercepts
-from emgdecomp.inference.regression.time_limit import find_time_limit
-from emgdecomp.inference.regression.time_profiles import TimeProfiler
-from emgdecomp.inference.sampling.approximation import Average, find_mass, find_peak
+from emgdecomp.inference.regression.time_intercepts import find_time_intercepts
+from emgdecomp.inference.regression.time_limit import TimeLimit
+from emgdecomp.inference.regression.time_profiles import Jumps, TimeProfiler
+from emgdecomp.inference.regression.whitened_posterior import WhitenedPosterior
+from emgdecomp.inference.sampling.approximation import (
+    Average,
+    find_mass,
+    find_peak,
+    first_whitening,
+)
 from emgdecomp.inference.sampling.chains import LogDensity, Sampler
-from emgdecomp.inference.sampling.hmc import HmcWithJumps
-from emgdecomp.inference.sampling.nuts import Nuts
+from emgdecomp.inference.sampling.hmc import Hmc
 from emgdecomp.inference.sampling.skew import fit_skew
 from emgdecomp.inference.sampling.whitening import Whitening
 from emgdecomp.trials.windows import start_late
 
 STAND_INS = 4
+ROUGH_PROBES, ROUGH_TOLERANCE = 6, 1.0
+PROBES = 14
 
 
-def choose_sampler(
+@dataclass(frozen=True)
+class Approximation:
+    """Coordinates in which the posterior is close to a standard normal."""
+
+    posterior: WhitenedPosterior
+    has_participants: bool
+    """Whether, given the shared unknowns, each participant's effects can be sampled apart."""
+
+    def sampler(self, likelihood: Likelihood) -> Sampler:
+        posterior = self.posterior.with_density(self.posterior.density.with_likelihood(likelihood))
+        if self.has_participants:
+            return Hmc(posterior)
+        from emgdecomp.inference.sampling.nuts import Nuts
+
+        def log_density(coordinates: Array) -> tuple[float, Array]:
+            state = posterior.at(coordinates)
+            return state.logp, state.gradient
+
+        return Nuts(len(posterior.jumping), log_density, self.values_at)
+
+    def values_at(self, coordinates: Array) -> Array:
+        p = self.posterior
+        return p.density.values(p.whitening.locate(p.skew.apply(coordinates))[1])
+
+    def probes(self) -> Array:
+        """Vectors of unknowns that are spread a little more widely than the posterior."""
+        rng, p = np.random.default_rng(0), self.posterior
+        coordinates = 1.3 * rng.standard_normal((PROBES, len(p.jumping)))
+        if p.jumps:
+            at = p.whitening.hierarchy.coordinate[p.jumps.intercepts.positions]
+            coordinates[:, at] = [p.jumps.typical(rng) for _ in coordinates]
+        return np.array([self.values_at(each) for each in coordinates])
+
+
+def approximate(
     layout: Layout, likelihood: Likelihood, trials: pd.DataFrame, outcome: str
-) -> Sampler:
-    intercepts = find_time_intercepts(likelihood.cells, layout, trials)
+) -> Approximation:
+    model, intercepts = likelihood.model, find_time_intercepts(likelihood.cells, layout, trials)
+    has_jumps = likelihood.has_contaminants and intercepts and intercepts.by_participant
+    limit = None
+    if intercepts and not likelihood.has_contaminants:
+        limit = TimeLimit(likelihood, intercepts)
+    cell_owner = np.empty(len(likelihood.count), np.intp)
+    cell_owner[likelihood.cells.cell] = pd.factorize(trials.participant)[0]
+    density = PosteriorDensity(PriorDensity(layout), likelihood, limit, cell_owner)
+    jumping = intercepts.positions if intercepts and has_jumps else ()
+    hierarchy, start = describe_hierarchy(model, layout, trials, outcome, jumping)
+
     with threadpool_limits(1), np.errstate(all="ignore"):
-        if likelihood.has_contaminants and intercepts and intercepts.by_participant:
-            are_soft = (
-                start_late(trials) and likelihood.model.name_of("shift width") in layout.designs
+        whitening = first_whitening(density, hierarchy, start)
+        whitening = find_peak(density, whitening, least_gain=hierarchy.size)
+        probes = np.random.default_rng(0).standard_normal((ROUGH_PROBES, layout.size))
+        probes = np.array([density.values(whitening.locate(x)[1]) for x in 1.5 * probes])
+        density = density.with_likelihood(condensed(likelihood, probes, ROUGH_TOLERANCE))
+        if intercepts and has_jumps:
+            are_soft = start_late(trials) and model.name_of("shift width") in layout.designs
+            profiler = TimeProfiler(density.likelihood, layout, intercepts, are_soft)
+            around = partial(_average_around, density.prior, profiler)
+            whitening, average = find_mass(around, whitening, start)
+            skew = fit_skew(partial(average.log_density, whitening), layout.size, hierarchy.skewed)
+            jumps: Jumps | None = Jumps(
+                profiler, *profiler.scan_at(whitening, skew.apply(np.zeros(layout.size)))
             )
-            edges = TimeProfiler(likelihood.blunted(), layout, intercepts, are_soft)
-            return _with_jumps(edges, trials, outcome)
-        return _nuts(layout, likelihood, intercepts, trials, outcome)
+        else:
+            whitening, jumps = find_peak(density, whitening), None
+            whitened = partial(whitening.log_density, density)
+            skew = fit_skew(whitened, layout.size, hierarchy.skewed, hierarchy.own_skewed)
+    # A time limit that everyone shares ties the participants together.
+    has_participants = hierarchy.own.size > 0 and not (intercepts and not intercepts.by_participant)
+    return Approximation(WhitenedPosterior(density, whitening, skew, jumps), has_participants)
 
 
-def log_posterior(
-    prior: LogDensity, likelihood: LogDensity, unknowns: Array
-) -> tuple[float, Array]:
-    (first, by_first), (second, by_second) = prior(unknowns), likelihood(unknowns)
-    return first + second, by_first + by_second
+def _average_around(prior: LogDensity, profiler: TimeProfiler, whitening: Whitening) -> Average:
+    def posterior(likelihood: LogDensity, unknowns: Array) -> tuple[float, Array]:
+        (first, by_first), (second, by_second) = prior(unknowns), likelihood(unknowns)
+        return first + second, by_first + by_second
 
-
-def _nuts(
-    layout: Layout,
-    likelihood: Likelihood,
-    intercepts: TimeIntercepts | None,
-    trials: pd.DataFrame,
-    outcome: str,
-) -> Nuts:
-    posterior: LogDensity = partial(log_posterior, PriorDensity(layout), likelihood)
-    wall = (
-        find_time_limit(likelihood, intercepts)
-        if intercepts and not likelihood.has_contaminants
-        else None
-    )
-    if wall:
-        posterior = wall.hide(posterior)
-    hierarchy, start = describe_hierarchy(likelihood.model, layout, trials, outcome)
-    whitening = find_peak(posterior, hierarchy, start)
-    whitened = partial(whitening.log_density, posterior)
-    skew_map = fit_skew(whitened, layout.size, hierarchy.skewed, hierarchy.own_skewed)
-
-    def expand(coordinates: Array) -> Array:
-        unknowns = whitening.locate(skew_map.apply(coordinates))[1]
-        return wall.move(unknowns) if wall else unknowns
-
-    return Nuts(layout.size, partial(skew_map.log_density, whitened), expand)
-
-
-def _with_jumps(edges: TimeProfiler, trials: pd.DataFrame, outcome: str) -> HmcWithJumps:
-    layout, intercepts = edges.layout, edges.intercepts.positions
-    prior = PriorDensity(layout)
-    hierarchy, start = describe_hierarchy(
-        edges.likelihood.model, layout, trials, outcome, intercepts
-    )
-
-    posterior = partial(log_posterior, prior)
-
-    def average_around(whitening: Whitening) -> Average:
-        profiles, _ = scan_at(edges, whitening, np.zeros(layout.size))
-        rng = np.random.default_rng(0)  # or the search would chase its own noise
-        stand_ins = profiles.stand_ins(STAND_INS, rng)
-        return Average.over_effects([partial(posterior, x) for x in stand_ins], hierarchy, rng)
-
-    exact = partial(posterior, edges.likelihood)
-    whitening, average = find_mass(exact, average_around, hierarchy, start)
-    skew_map = fit_skew(partial(average.log_density, whitening), layout.size, hierarchy.skewed)
-    return HmcWithJumps(JumpingPosterior(edges, prior, whitening, skew_map))
+    profiles, _ = profiler.scan_at(whitening, np.zeros(whitening.hierarchy.size))
+    rng = np.random.default_rng(0)  # or the search would chase its own noise
+    stand_ins: list[LogDensity] = [
+        partial(posterior, each) for each in profiles.stand_ins(STAND_INS, rng)
+    ]
+    return Average.over_effects(stand_ins, whitening.hierarchy, rng)

@@ -5,7 +5,7 @@ contaminant. No quadratic describes that and no gradient leads across it, so it 
 The intercepts share no trials, so one pass over the trials gives a point of every one's profile.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -16,6 +16,7 @@ from emgdecomp.inference.regression.layout import Layout
 from emgdecomp.inference.regression.likelihood import Likelihood
 from emgdecomp.inference.regression.time_intercepts import TimeIntercepts, earliest_time
 from emgdecomp.inference.sampling.chains import LogDensity
+from emgdecomp.inference.sampling.whitening import Whitening
 
 BIN_EDGES = 1.7 * np.sinh(np.linspace(-2.8, 2.8, 41))
 """In standard deviations, out to 14."""
@@ -48,6 +49,11 @@ class TimeProfiler:
         moved = unknowns.copy()
         moved[self.intercepts.positions] += offsets
         return moved, self.likelihood.by_cell(self.likelihood.cells.parameters(moved)[0])
+
+    def scan_at(self, whitening: Whitening, coordinates: Array) -> tuple["Profiles", Array]:
+        """The profiles there, and how far each intercept moves with its coordinate."""
+        scales = whitening.own_scales(whitening.factorise(coordinates), self.intercepts.positions)
+        return self.scan(whitening.locate(coordinates)[1], scales), scales
 
     def scan(self, unknowns: Array, rough_sd: Array) -> "Profiles":
         # A sharp edge makes the curvature promise less room than there is below it.
@@ -158,6 +164,40 @@ class Proposal:
         near = self._padded[np.arange(len(x)), np.searchsorted(BIN_EDGES, x)]
         far = self.FAR_SCALE / (np.pi * (self.FAR_SCALE**2 + x**2))
         return np.log((1 - self.FAR_SHARE) * near + self.FAR_SHARE * far)
+
+
+class Jumps:
+    """Moves of the intercepts to anywhere on their profiles, each judged on its own trials."""
+
+    def __init__(self, profiler: TimeProfiler, profiles: Profiles, scales: Array) -> None:
+        self.intercepts, self._profiler = profiler.intercepts, profiler
+        self._proposal, self._units = Proposal(profiles), profiles.units / scales
+        self._masses = softmax(0.7 * profiles.logp + np.log(np.diff(BIN_EDGES)), axis=1)
+
+    def typical(self, rng: np.random.Generator) -> Array:
+        """Coordinates from slightly widened profiles."""
+        return self._units * GRID[_bins(self._masses, rng.random(len(self._units)))]
+
+    def attempt(
+        self,
+        likelihood: Likelihood,
+        unknowns: Array,
+        by_cell: Array,
+        old: Array,
+        scales: Array,
+        rng: np.random.Generator,
+    ) -> tuple[Array, Array]:
+        """From the intercepts' `old` coordinates to their next ones, and `by_cell` there."""
+        profiler, proposal = replace(self._profiler, likelihood=likelihood), self._proposal
+        new = self._units * proposal.draw(rng)
+        moved, moved_by_cell = profiler.shift(unknowns, scales * (new - old))
+        log_ratio = profiler.log_densities(moved, moved_by_cell)
+        log_ratio -= profiler.log_densities(unknowns, by_cell)
+        log_ratio += proposal.log_density(old / self._units)
+        log_ratio -= proposal.log_density(new / self._units)
+        accepted = -rng.standard_exponential(len(old)) < log_ratio
+        is_new = accepted[self.intercepts.of_cell, None]
+        return np.where(accepted, new, old), np.where(is_new, moved_by_cell, by_cell)
 
 
 def _bins(masses: Array, quantiles: Array) -> Index:

@@ -54,10 +54,8 @@ class Average:
         return sum(logps) / len(logps), np.mean(gradients, axis=0)
 
 
-def find_peak(
-    posterior: LogDensity, hierarchy: Hierarchy, start: Point, least_gain: float = 0.5
-) -> Whitening:
-    """Alternately measure the curvature and climb, each in the coordinates of the last round."""
+def first_whitening(posterior: LogDensity, hierarchy: Hierarchy, start: Point) -> Whitening:
+    """So narrow that the curvature can be measured in it, whatever the posterior."""
     own_precision = hierarchy.precisions(hierarchy.spread_bounds.apply(start.spreads)[0])[1]
     narrow = Curvature(
         shared=np.diag((0.1 * FIRST_STEP * hierarchy.prior_sd) ** -2.0),
@@ -70,26 +68,29 @@ def find_peak(
             "Some trials are impossible under this model's fixed values and priors. Free t, or "
             'allow contaminants with outliers = "estimate".'
         )
-    alone = Average([posterior], np.zeros((1, hierarchy.size)))
+    return _measure(Average([posterior], np.zeros((1, hierarchy.size))), whitening)
+
+
+def find_peak(posterior: LogDensity, whitening: Whitening, least_gain: float = 0.5) -> Whitening:
+    """Alternately climb and measure the curvature, each in the coordinates of the last round."""
+    alone = Average([posterior], np.zeros((1, whitening.hierarchy.size)))
     for _ in range(MAX_ROUNDS):
-        whitening, gain = _climb(alone, _measure(alone, whitening))
+        whitening, gain = _climb(alone, whitening)
+        whitening = _measure(alone, whitening)
         if gain < least_gain:
             break
-    return _measure(alone, whitening)
+    return whitening
 
 
 def find_mass(
-    posterior: LogDensity,
-    average_around: Callable[[Whitening], Average],
-    hierarchy: Hierarchy,
-    start: Point,
+    average_around: Callable[[Whitening], Average], rough: Whitening, start: Point
 ) -> tuple[Whitening, Average]:
     """Centred where most of the posterior lies, which with many small cells is far from its peak.
 
     At the peak, hundreds of own effects have soaked up noise that belongs to the variabilities,
     which puts those several standard deviations too low. Averaging over the effects undoes that.
     """
-    rough = find_peak(posterior, hierarchy, start, least_gain=hierarchy.size)
+    hierarchy = rough.hierarchy
     # A variability that has fallen to 0 would take many rounds to recover.
     floor = np.where(hierarchy.shared_bounds.power == 2, start.shared / 4, -np.inf)
     centre = replace(rough.centre, shared=np.maximum(rough.centre.shared, floor))
@@ -190,7 +191,9 @@ def _whitened_curvature(
         shared[k] = row[:n]
     for k in range(present.shape[1]):
         chosen = (np.arange(present.shape[1]) == k) & present
-        own[..., k] += difference(np.append(np.zeros(h.size - present.sum()), chosen[present]))[1]
+        change = difference(np.append(np.zeros(h.size - present.sum()), chosen[present]))[1]
+        # A shared time limit lets others' effects reach one who lacks this effect.
+        own[..., k] += change * present[:, k, None]
     return shared, cross, own
 
 

@@ -11,7 +11,7 @@ import xarray as xr
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from emgdecomp.inference.sampling.diagnostics import convergence
+from emgdecomp.inference.sampling.diagnostics import convergence, have_mixed
 from emgdecomp.inference.settings import MIN_ESS, SamplerSettings
 from emgdecomp.progress import progress_bar
 
@@ -23,6 +23,8 @@ type Population = Callable[[Vector], Mapping[str, Vector]]
 """From kept values, (chain, draw, value), to the named (chain, draw) that must converge."""
 
 STRICTER_TARGETS = (0.92, 0.98, 0.995)
+SLOW, VERY_SLOW = 0.3, 0.08
+"""Effective draws a draw, below which the sampler learns again, and takes longer paths."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Effort:
     target_accept: float
     restarts: int = 0
     long_paths: bool = False
+    first_target: float | None = None
+    """Before the restarts. A sampler may keep to it wherever it has met no divergence."""
 
     def longest_step(self, at_first: float) -> float:
         """A short warm-up can miss the region that diverged, and choose the same step again."""
@@ -71,6 +75,9 @@ class Sampler(Protocol):
 
     def chain(self) -> Chain: ...
 
+    def learn(self, chains: Sequence[Chain]) -> None:
+        """From all that those chains have seen. Their steps must then be tuned again."""
+
 
 @dataclass(frozen=True)
 class Samples:
@@ -87,40 +94,59 @@ def sample(
     seed: int,
     threads: int,
     label: str,
+    participants: Callable[[Vector], Vector] | None = None,
 ) -> Samples:
-    """The draws depend on the seed, and not on the number of threads."""
+    """The draws depend on the seed, and not on the number of threads.
+
+    Once the population has converged, sampling goes on a while for `participants`' values.
+    """
     rng = np.random.default_rng(seed)
+
+    def run(tune: int, draws: int) -> Draws:
+        # A chain that is to go on must not be stopped at a moment that the threads decide.
+        round_ = Round(tune, draws, effort, give_up=bool(stricter) and not sampler.continues)
+        seeds = rng.integers(1, 2**31, settings.chains).tolist()
+        return _run(round_, chains, seeds, threads, label)
+
     stricter = [rate for rate in STRICTER_TARGETS if rate > settings.target_accept]
     effort = Effort(settings.target_accept)
+    chains = [sampler.chain() for _ in range(settings.chains)]
+    if sampler.continues:
+        run(settings.tune - settings.tune // 3, 0)
     kept: Draws = {}
-    long_rounds = 0
+    total, draws, learned_at, long_rounds, most = 0, settings.draws, 0, 0, settings.max_draws
     while True:
-        total = kept["values"].shape[1] if kept else 0
-        if kept and sampler.continues:
-            tune, draws = 0, total // 4
-        else:
-            # A warm-up is worth its cost only before many draws.
-            tune, draws = settings.tune, max(settings.draws, total // 2)
-            chains = [sampler.chain() for _ in range(settings.chains)]
-        draws = min(draws, settings.max_draws - total)
-        seeds = rng.integers(1, 2**31, settings.chains).tolist()
-        new = _run(Round(tune, draws, effort, bool(stricter)), chains, seeds, threads, label)
-        if not new:
+        tune = 0 if sampler.continues else settings.tune
+        if learned_at == total and sampler.continues:
+            sampler.learn(chains)
+            tune = settings.tune // 3
+        new = run(tune, draws := min(draws, most - total))
+        if not new or (stricter and new["diverging"].any()):
             # Steps were too long for some region, so no draw so far can be trusted.
-            kept, long_rounds = {}, 0
-            effort = replace(effort, target_accept=stricter.pop(0), restarts=effort.restarts + 1)
+            kept, total, draws, learned_at, long_rounds = {}, 0, settings.draws, 0, 0
+            first = settings.target_accept if len(stricter) > 1 else None
+            effort = Effort(stricter.pop(0), effort.restarts + 1, effort.long_paths, first)
             continue
         kept = {name: np.hstack([kept[name], x]) if kept else x for name, x in new.items()}
         info = convergence(population(kept["values"]), kept["diverging"].sum())
         total += draws
         long_rounds += effort.long_paths
-        if info["converged"] or info["divergences"] or total >= settings.max_draws:
+        ess, is_mixed = info["min_ess_bulk"], info["converged"]
+        if is_mixed and participants and not have_mixed(participants(kept["values"])):
+            is_mixed, most = False, min(most, 3 * total)
+        if is_mixed or info["divergences"] or total >= most:
             break
         # At this rate, the most draws allowed would not give half of what is needed.
-        if long_rounds >= 2 and info["min_ess_bulk"] * settings.max_draws / total < MIN_ESS / 2:
+        if long_rounds >= 2 and ess * settings.max_draws / total < MIN_ESS / 2:
             break
-        if info["min_ess_bulk"] < 0.1 * settings.chains * total:
+        efficiency = ess / (settings.chains * total)
+        if efficiency < VERY_SLOW and (learned_at or not sampler.continues):
             effort = replace(effort, long_paths=True)
+        if efficiency < SLOW and total >= 2 * learned_at:
+            learned_at = total
+        # A whole warm-up is worth its cost only before many draws.
+        fewest = total // 4 if sampler.continues else max(settings.draws, total // 2)
+        draws = max(fewest, min(int(total * (MIN_ESS / max(ess, 1) - 1)), total))
     values = kept.pop("values")
     statistics = xr.Dataset({name: (("chain", "draw"), x) for name, x in kept.items()})
     info |= {"sampler": sampler.name, "target_accept": effort.target_accept}

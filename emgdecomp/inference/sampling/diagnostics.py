@@ -7,7 +7,7 @@ import numpy as np
 from arviz_stats.base import array_stats
 from numpy.typing import NDArray
 
-from emgdecomp.inference.settings import MAX_R_HAT, MIN_ESS
+from emgdecomp.inference.settings import MAX_PARTICIPANT_R_HAT, MAX_R_HAT, MIN_ESS
 
 
 def mixing(draws: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -15,6 +15,17 @@ def mixing(draws: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.
     with np.errstate(invalid="ignore", divide="ignore"):
         ess = array_stats.ess(draws, chain_axis=0, draw_axis=1, method="bulk")
         return ess, array_stats.rhat(draws, chain_axis=0, draw_axis=1)
+
+
+def split_r_hat(draws: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Quicker than the rank R-hat, for the many values of participants."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return array_stats.rhat(draws, chain_axis=0, draw_axis=1, method="split")
+
+
+def have_mixed(participants: NDArray[np.float64]) -> bool:
+    """With a margin, since tables combine these values in other ways."""
+    return not (split_r_hat(participants) > MAX_PARTICIPANT_R_HAT - 0.01).any()
 
 
 def convergence(population: Mapping[str, NDArray[np.float64]], divergences: int) -> dict[str, Any]:

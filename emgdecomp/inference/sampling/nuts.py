@@ -35,6 +35,9 @@ class Nuts:
     def chain(self) -> Chain:
         return self._draw
 
+    def learn(self, chains: object) -> None:
+        """Each of its warm-ups starts afresh."""
+
     def _draw(self, round_: Round, seed: int) -> Draws:
         """Each chain is a nutpie run of its own, so that many can share few threads."""
         if round_.stopped:

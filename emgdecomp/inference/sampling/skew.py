@@ -29,18 +29,31 @@ class Skew:
     skew: Vector
 
     def apply(self, coordinates: Vector) -> Vector:
+        if not len(self.which):
+            return coordinates
         w, moved = coordinates[self.which], coordinates.copy()
         moved[self.which] = self.median + self.slope * (w + self.skew * (np.hypot(1, w) - 1))
         return moved
 
     def log_density(self, skewed: LogDensity, coordinates: Vector) -> tuple[float, Vector]:
         logp, gradient = skewed(self.apply(coordinates))
+        return logp + float(self.pull_back(gradient, coordinates).sum()), gradient
+
+    def pull_back(self, gradient: Vector, coordinates: Vector) -> Vector:
+        """Makes `gradient` that by the coordinates, and gives each moved one's log Jacobian."""
         w = coordinates[self.which]
         radius = np.hypot(1, w)
         stretch = 1 + self.skew * w / radius
-        gradient[self.which] *= self.slope * stretch
-        gradient[self.which] += self.skew / (stretch * radius**3)
-        return logp + float(np.log(stretch).sum()), gradient
+        bend = self.skew / (stretch * radius**3)
+        gradient[self.which] = gradient[self.which] * self.slope * stretch + bend
+        return np.log(stretch)
+
+    def from_coordinate(self, first: int) -> "Skew":
+        """The same map of the coordinates from that one on."""
+        later = self.which >= first
+        return Skew(
+            self.which[later] - first, self.median[later], self.slope[later], self.skew[later]
+        )
 
 
 def fit_skew(

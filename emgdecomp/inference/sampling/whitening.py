@@ -99,6 +99,10 @@ class Hierarchy:
         own[self.present] = coordinates[second:]
         return coordinates[:first], coordinates[first:second], own
 
+    def join(self, spreads: Array, shared: Array, own: Array) -> Array:
+        """The vector of unknowns."""
+        return np.concatenate([spreads, shared, own[self.present]])[self.coordinate]
+
     def precisions(self, spreads: Array) -> tuple[Array, Array]:
         """Of the priors of the shared and the own unknowns."""
         shared = np.zeros((1, len(self.shared), len(self.shared)))
@@ -144,6 +148,33 @@ class Factors:
     log_jacobian: float
 
 
+@dataclass(frozen=True)
+class Conditional:
+    """The map of the own coordinates, with all others held."""
+
+    hierarchy: Hierarchy
+    factors: Factors
+    free: Array
+    values: Array
+    slopes: Array
+    bends: Array
+    """These four are the shared unknowns before their bounds, and the results of those."""
+    own_mean: Array
+
+    def effects(self, own: Array) -> Array:
+        padded = self.own_mean.copy()
+        padded[self.hierarchy.present] += own
+        return np.vecmat(padded, self.factors.own_whitener)
+
+    def unknowns(self, own: Array) -> Array:
+        return self.hierarchy.join(self.factors.spreads, self.values, self.effects(own))
+
+    def pull_back(self, gradient: Array) -> Array:
+        """From the gradient by all unknowns to that by the own coordinates."""
+        h = self.hierarchy
+        return np.matvec(self.factors.own_whitener, gradient[h.own] * h.present)[h.present]
+
+
 class Whitening:
     """With all coordinates at 0, it gives `centre`."""
 
@@ -184,18 +215,25 @@ class Whitening:
             spreads, slopes, bends, own_whitener, cross, own_mean, whitener, mean, log_jacobian
         )
 
+    def conditional(self, coordinates: Array, factors: Factors | None = None) -> Conditional:
+        h, f = self.hierarchy, factors or self.factorise(coordinates)
+        shared = coordinates[len(h.spreads) : len(h.spreads) + len(h.shared)]
+        free = (f.shared_mean + shared) @ f.shared_whitener
+        bounded = h.shared_bounds.apply(free)
+        signal = self._signal_offset + self.per_power * bounded[0] ** h.shared_bounds.power
+        return Conditional(h, f, free, *bounded, f.own_mean - f.cross @ signal)
+
     def locate(self, coordinates: Array) -> tuple[Point, Array]:
         """The unknowns, before and after their bounds."""
-        spreads, shared, own = self.hierarchy.split(coordinates)
-        f = self.factorise(coordinates)
-        free, (values, _, _), _, effects = self._forward(f, shared, own)
-        point = Point(self.centre.spreads + SPREAD_UNIT * spreads, free, effects)
-        return point, self._unknowns(f.spreads, values, effects)
+        h, given = self.hierarchy, self.conditional(coordinates)
+        own = coordinates[len(h.spreads) + len(h.shared) :]
+        spreads = self.centre.spreads + SPREAD_UNIT * coordinates[: len(h.spreads)]
+        return Point(spreads, given.free, given.effects(own)), given.unknowns(own)
 
     def own_scales(self, factors: Factors, positions: Index) -> Array:
         """How far each of those own effects moves with its coordinate."""
         scales = np.diagonal(factors.own_whitener, axis1=1, axis2=2)
-        return self._unknowns(factors.spreads, factors.shared_mean, scales)[positions]
+        return self.hierarchy.join(factors.spreads, factors.shared_mean, scales)[positions]
 
     def log_density(
         self,
@@ -205,10 +243,20 @@ class Whitening:
         hold_spreads: bool = False,
     ) -> tuple[float, Array]:
         """`factors` are those of the coordinates, if known. Held spreads get a gradient of 0."""
-        h, f = self.hierarchy, factors or self.factorise(coordinates)
+        given = self.conditional(coordinates, factors)
+        return self.log_density_given(posterior, coordinates, given, hold_spreads)
+
+    def log_density_given(
+        self,
+        posterior: LogDensity,
+        coordinates: Array,
+        given: Conditional,
+        hold_spreads: bool = False,
+    ) -> tuple[float, Array]:
+        h, f, own_mean = self.hierarchy, given.factors, given.own_mean
+        values, slopes, bends = given.values, given.slopes, given.bends
         _, shared, own = h.split(coordinates)
-        _, (values, slopes, bends), own_mean, effects = self._forward(f, shared, own)
-        logp, gradient = posterior(self._unknowns(f.spreads, values, effects))
+        logp, gradient = posterior(given.unknowns(coordinates[len(h.spreads) + len(shared) :]))
         logp += f.log_jacobian + float(np.log(slopes).sum())
 
         by_spreads, by_values, by_effects = h.split(gradient[h.order])
@@ -234,20 +282,6 @@ class Whitening:
         by_spreads = by_spreads + h.covariance.pull_back(f.spreads, by_precision)
         by_spreads = (by_spreads * f.slopes + f.bends) * SPREAD_UNIT
         return logp, np.concatenate([by_spreads, by_shared, by_own[self._present]])
-
-    def _forward(
-        self, f: Factors, shared: Array, own: Array
-    ) -> tuple[Array, tuple[Array, Array, Array], Array, Array]:
-        free = (f.shared_mean + shared) @ f.shared_whitener
-        bounded = self.hierarchy.shared_bounds.apply(free)
-        signal = (
-            self._signal_offset + self.per_power * bounded[0] ** self.hierarchy.shared_bounds.power
-        )
-        own_mean = f.own_mean - f.cross @ signal
-        return free, bounded, own_mean, np.vecmat(own_mean + own, f.own_whitener)
-
-    def _unknowns(self, spreads: Array, shared: Array, own: Array) -> Array:
-        return np.concatenate([spreads, shared, own[self._present]])[self.hierarchy.coordinate]
 
 
 @compiled

@@ -63,7 +63,6 @@ def _sampling(results: StoredResults) -> str:
     r_hat, ess = criteria(results)
     failed = [fit.name for fit in sampled if not fit.info["converged"]]
     return (
-        "The Bayesian models were written in PyMC (Abril-Pla et al., 2023). "
         f"{_samplers(sampled)} Each fit had {chains} chains of {draws} draws after {tune} "
         f"warm-up draws (seed {seed.replace(',', '')}). Convergence required a rank-normalised "
         f"R-hat (Vehtari et al., 2021) of at most {r_hat} and a "
@@ -79,15 +78,24 @@ def _sampling(results: StoredResults) -> str:
 
 
 def _samplers(fits: list[StoredFit]) -> str:
-    nuts = "nutpie's No-U-Turn sampler (Hoffman & Gelman, 2014)"
-    hmc = (
-        "Hamiltonian Monte Carlo (Neal, 2011), in turn with Metropolis-Hastings updates of each "
-        "participant's non-decision times"
-    )
-    jumped = [fit.name for fit in fits if fit.info.get("sampler") == "hmc-with-jumps"]
-    if len(jumped) in (0, len(fits)):
-        return f"They were sampled with {hmc if jumped else nuts}."
-    return f"Some ({listed(jumped)}) were sampled with {hmc}, and the others with {nuts}."
+    hmc = "Hamiltonian Monte Carlo (Neal, 2011)"
+    named = {
+        "nuts": "nutpie's No-U-Turn sampler (Hoffman & Gelman, 2014)",
+        "hmc": hmc,
+        "hmc-with-jumps": f"{hmc}, in turn with Metropolis-Hastings updates of each participant's "
+        "non-decision times",
+    }
+    used: dict[str, list[str]] = {}
+    for fit in fits:
+        used.setdefault(named[fit.info.get("sampler", "nuts")], []).append(fit.name)
+    said = [f"{how} for {listed(names)}" if len(used) > 1 else how for how, names in used.items()]
+    text = f"The Bayesian models were sampled with {', and with '.join(said)}."
+    if error := max(fit.info.get("condensing_error", 0) for fit in fits):
+        text += (
+            " Sums over the trials of one participant and condition were taken by Gaussian "
+            f"quadrature, which changed the whole log-likelihood by an SD of at most {error:.2g}."
+        )
+    return text
 
 
 def _estimates(results: StoredResults) -> str:
