@@ -6,6 +6,7 @@ Its `backend` module has `fit(trials, designs, model, outcome, seed, compute) ->
 """
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from importlib.metadata import version
@@ -45,16 +46,20 @@ class Prepared:
     """These two say what the windows are."""
 
 
-def prepare(trials: pd.DataFrame, model: ModelFile, outcome: str = "rt") -> Prepared:
-    """Takes a table from `load_trials`."""
+def prepare(
+    trials: pd.DataFrame, model: ModelFile, outcome: str = "rt", keep: Sequence[str] = ()
+) -> Prepared:
+    """Takes a table from `load_trials`. `keep` names columns that the model does not read."""
     trials = trials.drop(columns=windows.COLUMNS, errors="ignore")
     if not model.has_windows():
-        return check(trials, model, outcome)
+        return check(trials, model, outcome, keep)
     trials, info, tables = _with_windows(trials, model.outcome_for(outcome))
-    return replace(check(trials, model, outcome), info=info, tables=tables)
+    return replace(check(trials, model, outcome, keep), info=info, tables=tables)
 
 
-def check(trials: pd.DataFrame, model: ModelFile, outcome: str = "rt") -> Prepared:
+def check(
+    trials: pd.DataFrame, model: ModelFile, outcome: str = "rt", keep: Sequence[str] = ()
+) -> Prepared:
     """As `prepare`, without finding the windows. Raises `InputError` if nothing can be fitted."""
     outcome = model.outcome_for(outcome)
     model = model.suited_to(outcome)
@@ -63,9 +68,9 @@ def check(trials: pd.DataFrame, model: ModelFile, outcome: str = "rt") -> Prepar
     times = [] if model.explains == "shares" else [outcome]
     formulas = model.free_formulas()
     named = formula_columns(formulas)
-    trials = with_previous(trials, [*named, *model.further_columns()])
+    trials = with_previous(trials, [*named, *model.further_columns(), *keep])
     trials = for_outcome(trials, outcome, is_yes_or_no=not times)
-    for name in model.further_columns():
+    for name in [*model.further_columns(), *keep]:
         if name not in trials:
             raise InputError(
                 f"A {model.title} needs the column '{name}', which the trial table lacks. "
@@ -88,7 +93,7 @@ def check(trials: pd.DataFrame, model: ModelFile, outcome: str = "rt") -> Prepar
                 f"[coding] names '{name}', which is no column of the trial table. "
                 + suggest(name, trials.columns)
             )
-    named += model.further_columns()
+    named += [*model.further_columns(), *keep]
     kept = _complete(kept_trials(trials, *times), named)
     if not 0 < len(kept) <= MAX_TRIALS:
         raise InputError(

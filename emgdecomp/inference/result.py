@@ -14,6 +14,7 @@ from scipy.special import expit, logit
 from emgdecomp.inference.formulas.design import Design
 from emgdecomp.inference.formulas.stored_designs import stored_designs
 from emgdecomp.inference.settings import ModelFile
+from emgdecomp.trials.table import natural_order
 
 LINKS: dict[str, Callable[[Any], Any]] = {"identity": np.positive, "log": np.log, "logit": logit}
 INVERSE_LINKS: dict[str, Callable[[Any], Any]] = {
@@ -58,6 +59,19 @@ class FitData:
     def draws(self, variable: str) -> NDArray[np.float64]:
         """Shaped (chain, draw, ...)."""
         return self.data["posterior"][variable].to_numpy()
+
+    def participant_cells(self, parameter: str) -> pd.DataFrame:
+        """The conditions in which each participant has trials, and a value of that parameter."""
+        design = self.designs[parameter]
+        columns = ["participant", *design.factors]
+        for group in design.groups:
+            if "participant" in group.by:
+                factors = [name for name, p in group.matrix.predictors.items() if p.mean is None]
+                columns += [*group.by, *factors]
+        rows = design.cells(self.trials, list(dict.fromkeys(columns)))
+        names = sorted(rows.participant.unique(), key=natural_order)
+        place = rows.participant.map({name: i for i, name in enumerate(names)})
+        return rows.iloc[np.argsort(place.to_numpy(), kind="stable")].reset_index(drop=True)
 
     def values_at(
         self, parameter: str, rows: pd.DataFrame, *, with_groups: bool = False

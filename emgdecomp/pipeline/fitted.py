@@ -11,6 +11,7 @@ from emgdecomp.posterior import store, tables
 from emgdecomp.report import overview
 
 if TYPE_CHECKING:
+    import xarray as xr
     from matplotlib.figure import Figure
 
 
@@ -68,6 +69,33 @@ class Fit(FitData):
         from emgdecomp.report.figures.estimates import estimates_figure
 
         return estimates_figure(self, self.cells, self.participants)
+
+    def to_arviz(
+        self, draws: int | None = None, *, predictive_draws: int = 200, seed: int = 0
+    ) -> "xr.DataTree":
+        """Compute the groups that ArviZ's checks and comparisons read.
+
+        Parameters
+        ----------
+        draws
+            How many of the posterior's draws to keep, over all chains. By default all, or as many
+            as keep the log-likelihood within 320 MB.
+        predictive_draws
+            How many of those to simulate trials from.
+        seed
+            The same seed gives the same prior draws and simulated trials.
+
+        Returns
+        -------
+        xarray.DataTree
+            With `posterior`, `sample_stats`, `prior`, `log_prior`, `log_likelihood`,
+            `observed_data`, `constant_data` and `posterior_predictive`, and with the parameters
+            on their natural scale in `cells` and `participants`. Times are in seconds, and that
+            of a choice is negative for an error.
+        """
+        from emgdecomp.inference.export.arviz_data import arviz_data
+
+        return arviz_data(self, draws, predictive_draws, seed)
 
     def __repr__(self) -> str:
         return overview.as_text(self, self.cells)

@@ -1,8 +1,8 @@
 """A model on its trials, and `fit`, which makes one and fits it in a single call."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -17,6 +17,9 @@ from emgdecomp.pipeline.fitted import Fit
 from emgdecomp.posterior.store import write_fit
 from emgdecomp.report.overview import heading
 from emgdecomp.trials.table import read_trials
+
+if TYPE_CHECKING:
+    import pymc as pm
 
 
 class Model:
@@ -96,6 +99,41 @@ class Model:
                 write_fit(fitted, staged := results.staging())
                 results.publish("the fit", {}, staged, costly=True)
         return Fit.of(fitted)
+
+    def to_pymc(
+        self,
+        add: Mapping[str, Callable[[pd.DataFrame], Any]] | None = None,
+        *,
+        columns: Sequence[str] = (),
+        centred: bool = False,
+    ) -> "pm.Model":
+        """Build the same model in PyMC, to sample, simulate or extend it there.
+
+        Parameters
+        ----------
+        add
+            For a parameter, a function whose result is added to its formula, on the scale of its
+            link. It is called inside the model, so it can make PyMC variables. It gets a data
+            frame, and returns a value for each row.
+        columns
+            The columns of the trial table that this data frame has, beside `participant`.
+        centred
+            Sample the participants' effects themselves, rather than in units of their spread.
+            That is faster where participants differ clearly, and diverges where they do not.
+
+        Returns
+        -------
+        pymc.Model
+            Its variables and coordinates are named as in a fit's posterior. The observed one has
+            the outcome's name. Times are in seconds, and that of a choice is negative for an
+            error.
+        """
+        from emgdecomp.inference.export.pymc_model import pymc_model
+
+        prepared, columns = self._prepared, [columns] if isinstance(columns, str) else columns
+        if columns:
+            prepared = fitting.prepare(self._table, prepared.model, prepared.outcome, columns)
+        return pymc_model(prepared, add or {}, columns, centred)
 
     def __repr__(self) -> str:
         model = self._prepared.model

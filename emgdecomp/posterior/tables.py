@@ -8,7 +8,6 @@ from emgdecomp.inference.result import FitData
 from emgdecomp.posterior.contrasts import all_effects, effect_draws
 from emgdecomp.posterior.labels import KEYS
 from emgdecomp.posterior.summary import sign_probability, summarise
-from emgdecomp.trials.table import natural_order
 
 type Part = tuple[pd.DataFrame, NDArray[np.float64]]
 
@@ -63,16 +62,8 @@ def effects(fit: FitData) -> pd.DataFrame:
 def participants(fit: FitData) -> pd.DataFrame:
     """As `cells`, for each participant."""
     parts = []
-    for parameter, design in fit.designs.items():
-        columns = ["participant", *design.factors]
-        for group in design.groups:
-            if "participant" in group.by:
-                factors = [name for name, p in group.matrix.predictors.items() if p.mean is None]
-                columns += [*group.by, *factors]
-        rows = design.cells(fit.trials, list(dict.fromkeys(columns)))
-        names = sorted(rows.participant.unique(), key=natural_order)
-        place = rows.participant.map({name: i for i, name in enumerate(names)})
-        rows = rows.iloc[np.argsort(place.to_numpy(), kind="stable")].reset_index(drop=True)
+    for parameter in fit.designs:
+        rows = fit.participant_cells(parameter)
         draws = fit.values_at(parameter, rows, with_groups=True)
         parts.append((_labelled(parameter, rows), draws))
     return _table(fit, parts, "participant_interval")

@@ -1,7 +1,7 @@
 """The likelihood of a regression: the family's density, mixed with contaminants, in its windows."""
 
 import copy
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from typing import Self
 
 import numpy as np
@@ -35,12 +35,13 @@ class Likelihood:
         outcome: str,
         contaminants: Contaminants | None = None,
         cell_for_each_trial: bool = False,
+        apart_by: Sequence[str] = (),
     ) -> None:
         self.model, self.observed = model, model.observe(trials, outcome)
         self.values, boundaries = self.observed.values, self.observed.boundaries
         self.sign = boundaries.sign if boundaries else np.ones(len(trials))
         """Of each trial: 1 where the upper boundary is the correct one, else -1."""
-        apart = distinct(trials, list(trials.filter(["participant", *LIMITS])))
+        apart = distinct(trials, [*trials.filter(["participant", *LIMITS]), *apart_by])
         apart = np.arange(len(trials)) if cell_for_each_trial else 2 * apart + (self.sign > 0)
         self.cells = build_cells(model, layout, trials, self.observed.multipliers, apart)
         self.counted: Index = np.flatnonzero(is_inside(trials))

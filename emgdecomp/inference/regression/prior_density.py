@@ -1,11 +1,14 @@
 """The log density of all priors, and its gradient.
 
-It equals that of `Model.to_pymc`, but needs neither PyMC's import nor a compilation for each fit.
+It equals that of `Model.to_pymc`, but needs neither PyMC's import nor a compilation for each fit,
+unless a prior is of a family without a closed form here.
 """
 
 import math
+from typing import Any
 
 import numpy as np
+from scipy.special import xlog1py, xlogy
 
 from emgdecomp.inference.families.family import Array, Index
 from emgdecomp.inference.formulas.priors import Prior
@@ -19,6 +22,11 @@ class PriorDensity:
     def __init__(self, layout: Layout) -> None:
         self._covariance = covariance = layout.covariance
         self._forms = np.array([_form(prior) for prior in layout.priors])
+        self._from_pymc: dict[Any, Index] = {
+            prior: np.flatnonzero([prior == other for other in layout.priors])
+            for prior in layout.priors
+            if not prior.has_closed_form
+        }
         self.products = effect_products(layout)
         term = np.searchsorted(covariance.positions[: covariance.terms], layout.spread_of)
         self._levels = np.bincount(term, minlength=covariance.terms).astype(float)
@@ -31,7 +39,21 @@ class PriorDensity:
         gradient[self._covariance.positions] += self._covariance.pull_back(
             values, by_entry, self._levels
         )
+        for prior, at in self._from_pymc.items():
+            own, slopes = prior.log_density(unknowns[at])
+            logp += own.sum()
+            gradient[at] += slopes
         return logp + self._levels @ logs + self._constant, gradient
+
+    def of_population(self, draws: Array) -> Array:
+        """That of each unknown with a prior of its own, for draws shaped (draw, unknown)."""
+        constant, of_log, of_log_rest, of_x, of_square, centre = self._forms[:, 2:].T
+        x = draws[:, : len(self._forms)]
+        logp = constant + xlogy(of_log, x) + xlog1py(of_log_rest, -x) + of_x * x
+        logp += of_square * (x - centre) ** 2
+        for prior, at in self._from_pymc.items():
+            logp[:, at] = prior.log_density(x[:, at].ravel())[0].reshape(len(x), -1)
+        return logp
 
 
 def effect_products(layout: Layout) -> Index:
@@ -49,6 +71,8 @@ def effect_products(layout: Layout) -> Index:
 
 def _form(prior: Prior) -> list[float]:
     """Its support, and its log density's weights of 1, log x, log(1 - x), x and (x - centre)**2."""
+    if not prior.has_closed_form:
+        return [*prior.support, *[0.0] * 6]
     first, last = prior.values[0], prior.values[-1]
     constant = of_log = of_log_rest = of_x = of_square = centre = 0.0
     match prior.family:

@@ -19,10 +19,15 @@ def counted(likelihood: Likelihood) -> Observed:
 def replicate(
     likelihood: Likelihood, unknowns: Array, rng: np.random.Generator, in_windows: bool = True
 ) -> Observed:
+    return replicate_cells(likelihood, likelihood.cells.parameters(unknowns)[0], rng, in_windows)
+
+
+def replicate_cells(
+    likelihood: Likelihood, parameters: Array, rng: np.random.Generator, in_windows: bool = True
+) -> Observed:
     """Each trial is drawn again until it falls within its window. Others have a value of NaN."""
     model, cells, windows = likelihood.model, likelihood.cells, likelihood.truncation
-    parameters = cells.parameters(unknowns)[0]
-    own = np.ascontiguousarray(parameters[:, : len(model.parameters)])
+    own = parameters[:, : len(model.parameters)].copy()
     possible = ~likelihood.impossible(parameters)
     # Only the prior reaches a negative shift, or values at which a link is rounded to its limit.
     for k, parameter in enumerate(model.parameters):

@@ -70,6 +70,16 @@ def describe_hierarchy(
     return hierarchy, start
 
 
+def rough_unknowns(model: Family, layout: Layout, trials: pd.DataFrame, outcome: str) -> Array:
+    """The same start, as a vector of unknowns."""
+    hierarchy, start = describe_hierarchy(model, layout, trials, outcome)
+    unknowns = np.zeros(layout.size + 1)  # The last takes the effects that a participant lacks.
+    unknowns[layout.covariance.positions] = hierarchy.spread_bounds.apply(start.spreads)[0]
+    unknowns[hierarchy.shared] = hierarchy.shared_bounds.apply(start.shared)[0]
+    unknowns[hierarchy.own] = start.own
+    return unknowns[:-1]
+
+
 def _rough_values(
     layout: Layout, typical: dict[str, float], trials: pd.DataFrame
 ) -> tuple[Array, Array, Array]:
