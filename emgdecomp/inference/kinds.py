@@ -6,6 +6,8 @@ from emgdecomp.inference.settings import ModelFile
 
 SHIPPED = {
     "ddm": ("families.ddm", "Ddm"),
+    "dual-threshold": ("families.motor", "DualThreshold"),
+    "independent-motor": ("families.motor", "IndependentMotor"),
     "dstarm": ("dstarm.settings", "DstarmModel"),
     "lmm": ("families.mixed", "Lmm"),
     "glmm": ("families.mixed", "Glmm"),

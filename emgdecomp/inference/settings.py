@@ -48,6 +48,10 @@ class ModelFile(Settings):
     """What the methods cite after the title."""
     explains: ClassVar[Literal["decisions", "times", "shares"]] = "times"
     """Choices with their times, a time alone, or a yes-or-no column."""
+    joint_columns: ClassVar[tuple[str, ...]] = ()
+    """Further columns that its likelihood explains, together with the outcome."""
+    claim: ClassVar[str] = ""
+    """What it says of those columns, as a clause for the report."""
     parameters: ClassVar[tuple[Parameter, ...]]
     backend: ClassVar[str]
     """The package that fits it, as `fitting` describes."""
@@ -146,7 +150,7 @@ class ModelFile(Settings):
 
     def further_columns(self) -> list[str]:
         """Those that it reads beyond the outcome, the responses and what its formulas name."""
-        return []
+        return list(self.joint_columns)
 
     def has_windows(self) -> bool:
         """Whether its likelihood allows for trials that were lost by their time."""

@@ -46,12 +46,13 @@ class Criteria:
 def explained(fit: FitData) -> str:
     """What its likelihood is a density of. Only likelihoods of the same things can be ranked."""
     choices = ["the choices"] * (fit.model.explains == "decisions")
-    return listed(dict.fromkeys([fit.outcome, *fit.model.further_columns(), *choices]))
+    return listed(dict.fromkeys([fit.outcome, *fit.model.joint_columns, *choices]))
 
 
 def fingerprint(fit: FitData) -> tuple[str, NDArray[np.intp]]:
     """Of the fitted trials, and the order in which it takes them."""
-    columns = [*dict.fromkeys(["participant", fit.outcome, "correct", *LIMITS])]
+    modelled = [fit.outcome, *fit.model.joint_columns, "correct"]
+    columns = [*dict.fromkeys(["participant", *modelled, *LIMITS])]
     observed = fit.trials.filter(columns)[is_inside(fit.trials)].round(7)
     hashes = pd.util.hash_pandas_object(observed, index=False).to_numpy()
     order = np.argsort(hashes, kind="stable")

@@ -121,8 +121,11 @@ class ChoiceFamily(Family):
     def check(self, designs: Mapping[str, "Design"], trials: pd.DataFrame, outcome: str) -> None:
         from emgdecomp.inference.formulas.circular import refuse_circular
 
-        after = tuple(p.name for p in self.parameters if p.role in ("shift", "shift width"))
-        refuse_circular(designs, trials, outcome, after)
+        refuse_circular(designs, trials, outcome, self.after_decision())
+
+    def after_decision(self) -> tuple[str, ...]:
+        """The parameters that have no say in the choice, and so may differ between responses."""
+        return tuple(p.name for p in self.parameters if p.role in ("shift", "shift width"))
 
     def observe(self, trials: pd.DataFrame, outcome: str) -> Observed:
         boundaries = find_boundaries(trials, self.boundaries)
@@ -132,6 +135,7 @@ class ChoiceFamily(Family):
         return Observed(
             trials[outcome].to_numpy(float, copy=True),
             boundaries.upper,
+            {name: trials[name].to_numpy(float, copy=True) for name in self.joint_columns},
             multipliers=dict.fromkeys(self.towards_correct, boundaries.sign),
             boundaries=boundaries,
         )

@@ -79,6 +79,8 @@ class Family(ModelFile):
 
     backend: ClassVar = "emgdecomp.inference.regression"
     is_posterior: ClassVar = True
+    measurement_error: ClassVar[str | None] = None
+    """The parameter that is 0 where the `joint_columns` were measured exactly."""
 
     priors: dict[str, ParameterPriors] = Field(default_factory=dict)
     """For each formula, priors that replace the defaults."""
@@ -164,6 +166,14 @@ class Family(ModelFile):
             ].between(*each.range, inclusive="left" if each.can_be_lowest else "neither")
             for each in cls.parameters
         }
+
+    def stray_others_density(self, trials: Trials) -> Array | float:
+        """Of a contaminant's `joint_columns`, given its time."""
+        return 1.0
+
+    def draw_stray_others(self, times: Array, rng: np.random.Generator) -> dict[str, Array]:
+        """The `joint_columns` of contaminants with those times."""
+        return {}
 
     def residual_checks(
         self, designs: Mapping[str, "Design"], trials: pd.DataFrame, values: Array, linear: Array

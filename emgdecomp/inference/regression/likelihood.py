@@ -157,7 +157,9 @@ class Likelihood:
 
     def stray_density(self, trials: Trials) -> Array:
         """The contaminants' density at those trials."""
-        return self.contaminants.density(trials.values) if self.has_contaminants else np.empty(0)
+        if not self.has_contaminants:
+            return np.empty(0)
+        return self.contaminants.density(trials.values) * self.model.stray_others_density(trials)
 
     def _mixed(self, logp: Array, trials: Trials, parameters: Array) -> tuple[Array, Array, Array]:
         density = self._stray_density

@@ -47,6 +47,8 @@ def replicate_cells(
             stray = np.flatnonzero(rng.random(len(cell)) < parameters[cell, -1])
             value[stray] = likelihood.contaminants.draw(len(stray), rng)
             side[stray] = rng.random(len(stray)) < 0.5
+            for name, column in model.draw_stray_others(value[stray], rng).items():
+                drawn.others[name][stray] = column
         kept = np.ones(len(cell), bool)
         if windows and in_windows:
             first, last = windows.limits.reshape(-1, 2)[2 * windows.bin[cell] + side].T

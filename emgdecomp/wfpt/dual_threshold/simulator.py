@@ -38,7 +38,7 @@ def simulate(
         raise ValueError(f"the last axis of parameters must hold {N_PARAMETERS} finite values")
     shape = np.broadcast_shapes(size, values.shape[:-1])
     rows = np.array(np.broadcast_to(values, (*shape, N_PARAMETERS)), order="C")
-    pmt, mt, upper = _draw(rows.reshape(-1, N_PARAMETERS), is_dual, np.random.default_rng(seed))
+    pmt, mt, upper = draw(rows.reshape(-1, N_PARAMETERS), is_dual, np.random.default_rng(seed))
     if np.isnan(pmt).any():
         raise ValueError(
             "a and tail must be positive, z and m between 0 and 1, and each sd at least 0"
@@ -47,14 +47,15 @@ def simulate(
 
 
 @compiled
-def _draw(
+def draw(
     rows: Array, is_dual: bool, rng: np.random.Generator
 ) -> tuple[Array, Array, NDArray[np.bool_]]:
-    pmt, mt, upper = np.empty(len(rows)), np.empty(len(rows)), np.empty(len(rows), np.bool_)
+    """A trial for each row of parameters. Its times are NaN if those are impossible."""
+    pmt, mt, upper = np.empty(len(rows)), np.empty(len(rows)), np.zeros(len(rows), np.bool_)
     for i in range(len(rows)):
         v, a, z, t, sv, sd_t, shape, motor, sd_motor, sd_onset = rows[i]
         if not is_possible(a, z, shape, min(sv, sd_t, sd_motor, sd_onset), is_dual):
-            pmt[i] = math.nan
+            pmt[i] = mt[i] = math.nan
             continue
         drift = (v + sv * rng.standard_normal()) * a
         upper[i] = rng.random() < _chance_of_upper(drift, z)
