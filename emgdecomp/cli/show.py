@@ -95,7 +95,8 @@ def run(done: RunSummary, recovery: pd.DataFrame | None = None) -> None:
     people = f"{done.participants} participant{'s' * (done.participants != 1)}"
     line(f"{done.kept:,} of {done.trials:,} trials kept, from {people}.\n")
     in_a_set = {name for name, folder in done.fits.items() if read_record(folder)["variant"]}
-    compared = {name for each in done.comparisons.values() for name in each.fits}
+    side_by_side = (x for name, x in done.comparisons.items() if not name.endswith("-criteria"))
+    compared = {name for each in side_by_side for name in each.fits}
     for name, folder in done.fits.items():
         if name not in compared | in_a_set:
             fit(folder)

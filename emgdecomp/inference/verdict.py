@@ -72,12 +72,14 @@ def _contaminants(fit: FitData) -> Iterator[str]:
 
 
 def _misfit(fit: FitData) -> Iterator[str]:
-    if (misfit := fit.info.get("misfit")) and misfit["distance"] > LARGEST_MISFIT:
-        where = f" where {misfit['where']}" if misfit["where"] else ""
-        yield (
-            f"The model misses the data{where}: in one range of times, the share of responses that "
-            f"it predicts is off by {100 * misfit['distance']:.0f} points more than chance allows."
-        )
+    for key, times in {"misfit": "times", "mt_misfit": "motor times"}.items():
+        if (misfit := fit.info.get(key)) and misfit["distance"] > LARGEST_MISFIT:
+            where = f" where {misfit['where']}" if misfit["where"] else ""
+            yield (
+                f"The model misses the data{where}: in one range of {times}, the share of "
+                f"responses that it predicts is off by {100 * misfit['distance']:.0f} points more "
+                "than chance allows."
+            )
 
 
 def _some(names: list[str]) -> str:

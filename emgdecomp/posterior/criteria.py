@@ -36,6 +36,7 @@ class Criteria:
     """A fingerprint of the participants, times, choices and windows that were fitted."""
     converged: bool
     reliable: bool
+    participant: NDArray[np.intp]
     mean_deviance: NDArray[np.float64]
     deviance_at_mean: NDArray[np.float64]
     log_predictive: NDArray[np.float64]
@@ -79,8 +80,9 @@ def criteria(fit: FitData) -> Criteria:
     trials, order = fingerprint(fit)
     mean_deviance, *loo = found[:, order]
     verdict = fit.converged, fit.reliable
+    who = pd.factorize(fit.trials.participant.iloc[likelihood.counted[order]])[0]
     return Criteria(
-        fit.outcome, explained(fit), trials, *verdict, mean_deviance, at_mean[order], *loo
+        fit.outcome, explained(fit), trials, *verdict, who, mean_deviance, at_mean[order], *loo
     )
 
 
@@ -117,7 +119,11 @@ def rank(models: Mapping[str, Criteria]) -> pd.DataFrame:
         for column, terms in (name, values), (f"{name}_difference", values - best):
             table[column] = terms.sum(1)
             table[f"{column}_se"] = np.sqrt(terms.shape[1] * terms.var(1))
+    own = pd.DataFrame(pointwise["elpd_loo"].T).groupby(found[0].participant).sum()
+    behind = own.sub(own[own.sum().idxmax()], axis=0)
     table = table.assign(
+        elpd_loo_difference_se_participants=behind.std() * np.sqrt(len(behind)),
+        n_participants_ahead=(behind > 0).sum(),
         p_dic=[(c.mean_deviance - c.deviance_at_mean).sum() for c in found],
         p_loo=[(c.log_predictive - c.elpd_loo).sum() for c in found],
         max_pareto_k=[c.pareto_k.max() for c in found],

@@ -7,6 +7,8 @@ MEAN = "(mean)"
 PER_UNIT, PER_SECOND = "per unit", "per second"
 ONLY = "only "
 """In `within`, it starts the levels to which an average had to be confined."""
+JOINT_CRITERIA = "motor-accounts-criteria"
+"""The table that ranks a study's rival models of PMT and MT together."""
 
 
 def is_slope(effects: pd.DataFrame) -> pd.Series:

@@ -41,6 +41,7 @@ from emgdecomp.report.sections import (
     measures,
     methods,
     mixed,
+    motor_accounts,
     quality,
     selection,
 )
@@ -50,6 +51,7 @@ from emgdecomp.tables import write_table
 
 SECTIONS: dict[str, Callable[[StoredResults], Iterable[Block]]] = {
     "Findings": findings.findings,
+    "Accounts of motor time": motor_accounts.motor_accounts,
     "Encoding time": encoding.encoding,
     "Premotor and motor time": measures.times,
     "Trials and exclusions": exclusions.flow,

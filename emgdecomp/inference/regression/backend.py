@@ -14,6 +14,7 @@ from emgdecomp.inference.regression.condensing import condensed, condensing_erro
 from emgdecomp.inference.regression.layout import CORRELATION, Layout, lay_out
 from emgdecomp.inference.regression.likelihood import Likelihood
 from emgdecomp.inference.regression.misfit import measure_misfit
+from emgdecomp.inference.regression.motor_checks import motor_checks
 from emgdecomp.inference.regression.predictive import predictive_tables
 from emgdecomp.inference.regression.sampler_choice import approximate
 from emgdecomp.inference.regression.scores import thinned
@@ -118,4 +119,7 @@ def _checks(
         info |= {"boundaries": boundaries.names, "n_inside_windows": len(likelihood.counted)}
         info |= strays | measure_misfit(layout, likelihood, trials, draws, seed)
         tables |= predictive_tables(layout, likelihood, trials, draws, seed)
+    if "mt" in likelihood.observed.others:
+        of_parts, about_parts = motor_checks(layout, likelihood, trials, draws, seed)
+        tables, info = tables | of_parts, info | about_parts
     return tables, info

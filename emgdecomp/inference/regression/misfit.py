@@ -1,5 +1,6 @@
 """How far a fitted model of choices is from describing its trials."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -27,11 +28,25 @@ def measure_misfit(
     rng = np.random.default_rng([seed, 1])
     pooled = draws.reshape(-1, layout.size)
     some = pooled[rng.integers(len(pooled), size=REPLICATES)]
-    # Under the right model, a trial's rank among its own replicates is uniform.
     seen = _signed(likelihood, counted(likelihood), rng)
+    copies = (_signed(likelihood, replicate(likelihood, unknowns, rng), rng) for unknowns in some)
+    misfit = worst_misfit(layout, likelihood, trials, seen, copies, rng)
+    stray = pd.Series(likelihood.contaminant_probability(some)) + trials.get(GUESS, 0.0)
+    shares = stray.clip(upper=1).groupby(trials.participant, sort=False).mean()
+    return {"misfit": misfit, "contaminant_shares": shares.round(4).to_dict()}
+
+
+def worst_misfit(
+    layout: Layout,
+    likelihood: Likelihood,
+    trials: pd.DataFrame,
+    seen: Array,
+    copies: Iterable[Array],
+    rng: np.random.Generator,
+) -> dict[str, Any]:
+    """Under the right model, a trial's rank among its own replicates is uniform."""
     below, drawn = rng.random(len(seen)), np.ones(len(seen))
-    for unknowns in some:
-        copy = _signed(likelihood, replicate(likelihood, unknowns, rng), rng)
+    for copy in copies:
         below, drawn = below + (copy < seen), drawn + np.isfinite(copy)
     ranks = pd.Series(below / drawn).iloc[likelihood.counted]
     parts = {"": ranks} | {
@@ -41,13 +56,7 @@ def measure_misfit(
     }
     beyond_chance = {where: _beyond_chance(own.to_numpy()) for where, own in parts.items()}
     worst = max(beyond_chance, key=beyond_chance.__getitem__)
-
-    stray = pd.Series(likelihood.contaminant_probability(some)) + trials.get(GUESS, 0.0)
-    shares = stray.clip(upper=1).groupby(trials.participant, sort=False).mean()
-    return {
-        "misfit": {"distance": round(beyond_chance[worst], 4), "where": worst},
-        "contaminant_shares": shares.round(4).to_dict(),
-    }
+    return {"distance": round(beyond_chance[worst], 4), "where": worst}
 
 
 def _signed(likelihood: Likelihood, trials: Observed, rng: np.random.Generator) -> Array:

@@ -28,7 +28,7 @@ def predictive_tables(
     """An empty participant or factor means that the row pools over it."""
     rng = np.random.default_rng(seed)
     factors = conditions(layout)
-    quantiles = [_Quantiles(trials, columns) for columns in (factors, ["participant", *factors])]
+    quantiles = [Quantiles(trials, columns) for columns in (factors, ["participant", *factors])]
     edges = np.linspace(0, 1.1 * np.quantile(likelihood.values, 0.995), BINS + 1)
     histograms = [_Histograms(trials, columns, edges) for columns in (factors, ["participant"])]
 
@@ -46,7 +46,7 @@ def predictive_tables(
     for source, replicates in sources.items():
         # Under the prior, one participant is like any other.
         used = slice(1 if source == "prior" else None)
-        summaries: list[_Quantiles | _Histograms] = [*quantiles[used], *histograms[used]]
+        summaries: list[Quantiles | _Histograms] = [*quantiles[used], *histograms[used]]
         each = (times_and_accuracy(likelihood, one) for one in replicates)
         measured = [[summary.measure(*one) for summary in summaries] for one in each]
         for summary, found in zip(summaries, zip(*measured, strict=True), strict=True):
@@ -82,7 +82,7 @@ class _Summary:
         return parts.merge(pd.DataFrame({name: values}), how="cross")
 
 
-class _Quantiles(_Summary):
+class Quantiles(_Summary):
     name = "quantiles"
 
     def measure(self, times: Array, correct: NDArray[np.bool_]) -> Array:

@@ -17,7 +17,11 @@ def counted(likelihood: Likelihood) -> Observed:
 
 
 def replicate(
-    likelihood: Likelihood, unknowns: Array, rng: np.random.Generator, in_windows: bool = True
+    likelihood: Likelihood,
+    unknowns: Array,
+    rng: np.random.Generator,
+    in_windows: bool = True,
+    without_error: bool = False,
 ) -> Observed:
     return replicate_cells(likelihood, likelihood.cells.parameters(unknowns)[0], rng, in_windows)
 
@@ -36,6 +40,8 @@ def replicate_cells(
             possible &= own[:, k] >= low if parameter.can_be_lowest else own[:, k] > low
             possible &= (own[:, k] < high) | (parameter.role == "variability")
         own[~possible, k] = parameter.start
+        if without_error and parameter.name == model.measurement_error:
+            own[:, k] = 0.0
     pending = likelihood.order[possible[cells.cell[likelihood.order]]]
     values, upper = np.full(len(cells.cell), np.nan), np.zeros(len(cells.cell), bool)
     others = {name: values.copy() for name in likelihood.observed.others}

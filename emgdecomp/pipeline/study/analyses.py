@@ -9,6 +9,7 @@ from emgdecomp.inference.model_files import load_models
 from emgdecomp.inference.settings import ModelFile
 from emgdecomp.pipeline.cache.digests import Inputs, code_digest, digest
 from emgdecomp.pipeline.study.settings import Study
+from emgdecomp.posterior.labels import JOINT_CRITERIA
 from emgdecomp.tables import name_key
 from emgdecomp.trials.columns import SIZES
 from emgdecomp.trials.conditions import RECORDED
@@ -113,7 +114,17 @@ def plan_comparisons(fits: list[PlannedFit]) -> dict[str, dict[str, str]]:
         if fit.variant:
             kind = "criteria" if fit.model.is_posterior else "comparison"
             tables[_joined(fit.analysis, fit.outcome, kind)][fit.variant] = fit.name
+    tables[JOINT_CRITERIA] = {_joined(fit.analysis, fit.variant): fit.name for fit in _rivals(fits)}
     return {name: members for name, members in tables.items() if len(members) > 1}
+
+
+def _rivals(fits: list[PlannedFit]) -> list[PlannedFit]:
+    """Models of PMT and MT together that will have the same trials, and make different claims."""
+    alike = defaultdict(list)
+    for fit in fits:
+        if "mt" in fit.model.joint_columns:
+            alike[fit.model.has_windows(), fit.model.mentions("previous")].append(fit)
+    return next((own for own in alike.values() if len({fit.model.claim for fit in own}) > 1), [])
 
 
 def _joined(*parts: str) -> str:

@@ -37,7 +37,7 @@ class Reference:
         source = f"{self.title} [Preprint]. {self.publisher}"
         if self.journal:
             issue = self.volume + f"({self.number})" * bool(self.number)
-            source = f"{self.title}. {self.journal}, {issue}, {self.pages}"
+            source = f"{self.title}. {', '.join(filter(None, [self.journal, issue, self.pages]))}"
         elif self.book:
             *editors, final = (" ".join(x.split(", ")[::-1]) for x in self.editors.split(" and "))
             edited = f"{', '.join(editors)}, & {final} (Eds.)"

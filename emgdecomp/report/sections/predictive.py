@@ -1,6 +1,7 @@
 """The section on predictive checks of the diffusion fits."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 
@@ -29,6 +30,13 @@ def predictive(results: StoredResults) -> Iterator[Block]:
             yield "There are too few trials for these checks to show whether the model fits."
             blocks = [Folded("The checks", blocks)]
         yield from blocks
+
+
+def quantiles_of_part(results: StoredResults, analysis: Analysis, part: str) -> Plots:
+    """Of a model that explains the parts of its outcome too, such as PMT and MT."""
+    checks = _Checks(results, analysis)
+    checks.quantiles = {part: analysis.first.table(f"{part}_quantiles", "quantile")}
+    return replace(checks.quantile_plot(), name=f"{analysis.name}-{part}-quantiles")
 
 
 def _predictive(results: StoredResults, analysis: Analysis) -> Iterator[Block]:

@@ -11,6 +11,14 @@ from emgdecomp.inference.families.family import Array, Index, Observed, Trials
 from emgdecomp.inference.settings import Record
 
 
+def diffusion_conventions(record: Record) -> str:
+    ends = record["boundaries"]
+    return (
+        "v is drift towards the correct response, and z above 0.5 favours "
+        f"'{ends['upper']}' over '{ends['lower']}'."
+    )
+
+
 class Ddm(ChoiceFamily):
     """A hierarchical Bayesian regression on the parameters of the full diffusion model."""
 
@@ -23,11 +31,7 @@ class Ddm(ChoiceFamily):
     kind: Literal["ddm"] = "ddm"
 
     def conventions(self, record: Record) -> str:
-        ends = record["boundaries"]
-        return (
-            "v is drift towards the correct response, and z above 0.5 favours "
-            f"'{ends['upper']}' over '{ends['lower']}'."
-        )
+        return diffusion_conventions(record)
 
     def is_symmetric(self) -> bool:
         return self.fixed_values().get("z") == 0.5

@@ -1,6 +1,6 @@
 """Response, premotor time and motor time together, under two accounts of motor time."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 
 from emgdecomp.errors import InputError
 from emgdecomp.inference.families.choices import ChoiceFamily
+from emgdecomp.inference.families.ddm import diffusion_conventions
 from emgdecomp.inference.families.ddm.parameters import SV, A, V, Z
 from emgdecomp.inference.families.family import Array, Index, Observed, Trials
 from emgdecomp.inference.families.motor.parameters import (
@@ -20,6 +21,7 @@ from emgdecomp.inference.families.motor.parameters import (
     M,
     T,
 )
+from emgdecomp.inference.settings import Record
 from emgdecomp.progress import notice
 
 if TYPE_CHECKING:
@@ -37,9 +39,24 @@ class MotorFamily(ChoiceFamily):
     measurement_error: ClassVar = SD_ONSET.name
     towards_correct: ClassVar = ("v",)
     is_dual: ClassVar[bool]
+    account: ClassVar[str]
+    """Its sentence for the methods."""
 
     def own_outcome(self) -> str:
         return "rt"
+
+    def methods_opening(self, outcomes: str, record: Record, models: int) -> str:
+        opening = super().methods_opening("responses, PMT and MT together", record, models)
+        return f"{opening} {self.account}"
+
+    def methods_details(self, records: Sequence[Record]) -> list[str]:
+        said = "Encoding time and residual motor time were normal."
+        if self.fixed_values().get(SD_ONSET.name) != 0:
+            said += " A normal error of each onset was added to its PMT and taken from its MT."
+        return [said, *super().methods_details(records)]
+
+    def conventions(self, record: Record) -> str:
+        return diffusion_conventions(record)
 
     def is_symmetric(self) -> bool:
         return self.fixed_values().get("z") == 0.5
@@ -116,10 +133,14 @@ class DualThreshold(MotorFamily):
     """The muscle starts at an inner threshold, and the decision goes on until the response."""
 
     title: ClassVar = "dual-threshold diffusion model"
-    source: ClassVar = "Servant, Logan, Gajdos & Evans, 2021; diffusion constant 1"
+    source: ClassVar = "Servant et al., 2021; diffusion constant 1"
     claim: ClassVar = "the decision goes on during motor time"
     parameters: ClassVar = (V, A, Z, T, SV, SD_T, M, T_MOTOR, SD_MOTOR, SD_ONSET)
     is_dual: ClassVar = True
+    account: ClassVar = (
+        "In it, the muscle starts when the evidence last passes a share m of the boundary, and MT "
+        "is the rest of the way plus a residual."
+    )
 
     kind: Literal["dual-threshold"] = "dual-threshold"
 
@@ -127,10 +148,14 @@ class DualThreshold(MotorFamily):
 class IndependentMotor(MotorFamily):
     """The decision ends when the muscle starts, and motor time is independent of it."""
 
-    title: ClassVar = "diffusion model with an independent motor time"
-    source: ClassVar = "Weindel, Gajdos, Burle & Alario, 2021; diffusion constant 1"
+    title: ClassVar = "premotor diffusion model"
+    source: ClassVar = "Weindel et al., 2021; diffusion constant 1"
     claim: ClassVar = "the decision ends when the muscle starts"
     parameters: ClassVar = (V, A, Z, T, SV, SD_T, MT_TAIL, MT_MEAN, SD_MOTOR, SD_ONSET)
     is_dual: ClassVar = False
+    account: ClassVar = (
+        "In it, the muscle starts when the evidence reaches a boundary, and MT is an independent "
+        "skewed time plus a residual."
+    )
 
     kind: Literal["independent-motor"] = "independent-motor"
