@@ -4,10 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from emgdecomp.onsets.settings import TOO_LATE
+from emgdecomp.onsets.settings import AGREEMENT, TOO_LATE
 
-AGREEMENT = 0.01
-"""Seconds within which two onsets are the same to a person who corrects them."""
 LONGEST_SILENCE = 0.15
 """A burst that ended longer ago than this did not press the key."""
 WAKE = 0.05

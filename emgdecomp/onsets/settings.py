@@ -6,6 +6,8 @@ from pydantic import Field
 
 from emgdecomp.settings import Settings
 
+AGREEMENT = 0.01
+"""Seconds within which two onsets are the same to a person who corrects them."""
 TOO_LATE = "burst too late"
 """The problem of a trial whose only burst begins within `min_motor_time` of the response."""
 

@@ -13,8 +13,12 @@ from urllib.parse import parse_qs, urlsplit
 import numpy as np
 import pandas as pd
 import psutil
+from fastapi.testclient import TestClient
 from playwright.sync_api import sync_playwright
 
+import emgdecomp
+from emgdecomp.review.app import create_app
+from emgdecomp.review.state import ReviewState
 from emgdecomp.simulation.recordings import write_recording
 
 STUDY = """
@@ -80,6 +84,14 @@ def server(study, *options):
             yield process
         finally:
             process.kill()
+
+
+def connect(study, reviewer="ana", independent=False):
+    """A client of a server in this process."""
+    review = ReviewState(*emgdecomp.locate(study, None), reviewer, independent)
+    review.load()
+    headers = {"Authorization": "Bearer secret"}
+    return TestClient(create_app(review, "secret"), "http://127.0.0.1:8765", headers=headers)
 
 
 def find_chromium():

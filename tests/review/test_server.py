@@ -13,23 +13,13 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from fastapi.testclient import TestClient
 
 import emgdecomp
 from emgdecomp.errors import InputError
 from emgdecomp.review.agreement import cohens_kappa
-from emgdecomp.review.app import create_app
-from emgdecomp.review.state import ReviewState
-from tests.review.harness import edit_of, log_lines, server, write_study
+from tests.review.harness import connect, edit_of, log_lines, server, write_study
 
 SAMPLE = 1 / 2048
-
-
-def connect(study, reviewer="ana", independent=False):
-    review = ReviewState(*emgdecomp.locate(study, None), reviewer, independent)
-    review.load()
-    headers = {"Authorization": "Bearer secret"}
-    return TestClient(create_app(review, "secret"), "http://127.0.0.1:8765", headers=headers)
 
 
 def fetch(client, trial):

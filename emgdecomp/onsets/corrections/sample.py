@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 import pandas as pd
 
 from emgdecomp.onsets.corrections.log import Burst, Decision
-from emgdecomp.onsets.doubt import AGREEMENT
+from emgdecomp.onsets.settings import AGREEMENT
 
 
 def lots(events: pd.DataFrame) -> pd.Series:
