@@ -165,7 +165,7 @@ class Corrections:
         """Changes when, and only when, something that `run` reads does."""
         read = attrgetter(
             *("who", "status", "reason", "bursts", "automatic"),
-            *("delay", "channels", "recording", "trigger", "blind", "chosen_by", "lot"),
+            *("delay", "channels", "recording", "trigger", "chosen_by", "lot"),
         )
         in_force = (found[-1] for found in self._decided(participant, MAIN))
         content = [(read(decision), decision.id in self._released) for decision in in_force]

@@ -12,6 +12,7 @@ from emgdecomp.pipeline.cache.digests import Inputs, code_digest, digest, file_d
 from emgdecomp.pipeline.cache.onsets import StoredOnsets
 from emgdecomp.pipeline.execution.workers import attempt
 from emgdecomp.pipeline.steps.decompose import participant_tables
+from emgdecomp.pipeline.steps.review_table import review_table
 from emgdecomp.pipeline.study.settings import Study
 from emgdecomp.progress import notice, progress_bar
 from emgdecomp.tables import write_table
@@ -54,8 +55,10 @@ def write_trial_tables(
             owner = owners.setdefault(onsets.fingerprint, name)
             if owner != name:
                 notice(f"{name} and {owner} have the same recording. Is one a misnamed copy?")
-        return participant_tables(study, name, onsets, log)
+        tables = participant_tables(study, name, onsets, log)
+        return tables | {"review": review_table(study, name, onsets, log, highest_lot)}
 
+    highest_lot = log.highest_lot()
     owners: dict[str, str] = {}
     losses: dict[str, list[str]] = {}
     parts = defaultdict(list)

@@ -30,12 +30,12 @@ LEADING_COLUMNS = ["participant", "trial"]
 TRAILING_COLUMNS = [
     *["stimulus", "response", "correct", "rt", "pmt", "mt", "n_bursts", "excluded", "doubt"],
     *["burst_pattern", "first_onset", "correction_time", *FLAGS, *SIZES],
-    *["automatic_pmt", "reviewed", "changed", "reviewer", "run", "sample", "code"],
+    *["automatic_pmt", "reviewed", "changed", "reviewer", "rejected", "run", "sample", "code"],
 ]
 RESERVED = {
     *LEADING_COLUMNS,
     *TRAILING_COLUMNS,
-    *["trigger", "rate", "recording", "problem", "onset_problem", "rejected", "time", "end"],
+    *["trigger", "rate", "recording", "problem", "onset_problem", "time", "end"],
     *["n", "on", "bin", "accuracy", "ewma", "cutoff", "verdict"],
 } - {"stimulus"}
 """Columns of our own, whose names no factor can have."""

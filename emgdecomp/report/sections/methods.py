@@ -8,7 +8,13 @@ from emgdecomp.posterior.labels import MEAN
 from emgdecomp.report.blocks import Block, Download, Folded, Heading, Listing, Table
 from emgdecomp.report.effects import difference
 from emgdecomp.report.export.references import cited_in
-from emgdecomp.report.sections import first_burst, methods_models, methods_trials, outcomes
+from emgdecomp.report.sections import (
+    first_burst,
+    methods_models,
+    methods_review,
+    methods_trials,
+    outcomes,
+)
 from emgdecomp.report.sections.convergence import criteria
 from emgdecomp.report.sections.encoding import encoding_analyses
 from emgdecomp.report.sections.findings import has_measured_times, shown
@@ -39,7 +45,8 @@ def methods(results: StoredResults) -> Iterator[Block]:
 
 
 def paragraphs(results: StoredResults) -> list[str]:
-    found = [methods_trials.onsets(results), methods_trials.exclusions(results)]
+    found = [methods_trials.onsets(results), *methods_review.paragraphs(results)]
+    found.append(methods_trials.exclusions(results))
     found.append(first_burst.methods(results))
     found += [*methods_models.models(results), _sampling(results), _estimates(results)]
     if any(encoding_analyses(results)):
