@@ -18,18 +18,27 @@ _registered: dict[str, type[ModelFile]] = {}
 
 
 def register_family[F: ModelFile](family: type[F]) -> type[F]:
-    """Make a family of your own known by its `kind`, in this Python process.
+    """Make a family of your own known by its `kind`, in this process and its workers.
 
     Parameters
     ----------
     family
-        A subclass of `Family` or `ChoiceFamily`. It is returned, so this can be a decorator.
+        A subclass of `Family` or `ChoiceFamily`. Its `kind` is what model files name.
+
+    Returns
+    -------
+    type
+        The same class, so that this can be a decorator.
     """
     kind = family.model_fields["kind"].default
     if not isinstance(kind, str) or kind in SHIPPED:
         raise ValueError(f'{family.__name__} needs a kind of its own, as in `kind: str = "mine"`.')
     _registered[kind] = family
     return family
+
+
+def registered_families() -> list[type[ModelFile]]:
+    return list(_registered.values())
 
 
 def known_kinds() -> list[str]:

@@ -20,7 +20,10 @@ def parse_model(given: Mapping[str, Any], source: object = "The model") -> Model
     kind = given.get("kind")
     if not isinstance(kind, str) or kind not in known_kinds():
         cause = "this key is required." if kind is None else f"unknown kind '{kind}'."
-        raise InputError(f"{source}, kind: {cause} {suggest(str(kind), known_kinds())}")
+        raise InputError(
+            f"{source}, kind: {cause} {suggest(str(kind), known_kinds())} A family of your own "
+            "must first be registered, in Python."
+        )
     return validate(model_class(kind), given, source)
 
 

@@ -24,7 +24,24 @@ def corrections(
     carry_over: str | None = None,
     set_aside: str | None = None,
 ) -> pd.DataFrame:
-    """Count each participant's decisions, after settling those made on a changed recording."""
+    """Count each participant's decisions, after settling those made on a changed recording.
+
+    Parameters
+    ----------
+    study
+        A study file, a shipped study's name, a dictionary of a file's keys, or a `Study`.
+    out
+        The results folder; by default ``results`` beside the study file.
+    carry_over
+        A participant whose new recording is the same signal, saved again.
+    set_aside
+        A participant whose earlier corrections no longer apply.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each participant, with counts of trials.
+    """
     study, out = locate(study, out)
     log = read_corrections(study.folder / "corrections", find_participants(study))
     everyone = load_onsets(study, out)
@@ -59,6 +76,18 @@ def agreement(study: StudySource, out: Path | str | None = None) -> pd.DataFrame
     """Compare each independent opinion with the main marks and with each other one.
 
     Writes the table to `agreement.csv`, and the trials behind it to `agreement-trials.csv`.
+
+    Parameters
+    ----------
+    study
+        A study file, a shipped study's name, a dictionary of a file's keys, or a `Study`.
+    out
+        The results folder; by default ``results`` beside the study file.
+
+    Returns
+    -------
+    pandas.DataFrame
+        How well each pair of opinions agrees, with times in seconds.
     """
     study, out = locate(study, out)
     log = read_corrections(study.folder / "corrections", find_participants(study))

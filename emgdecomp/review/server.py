@@ -29,7 +29,28 @@ def serve(
     reviewer: str | None = None,
     independent: bool = False,
 ) -> None:
-    """Serve until Ctrl-C. An `independent` reviewer sees nobody's marks; `run` ignores them."""
+    """Serve the page on which onsets are inspected and corrected, until Ctrl-C.
+
+    Parameters
+    ----------
+    study
+        A study file, a shipped study's name, a dictionary of a file's keys, or a `Study`.
+    out
+        The results folder; by default ``results`` beside the study file.
+    port
+        The port to listen on, for instance for an SSH tunnel.
+    open_browser
+        If false, the address is only printed.
+    reviewer
+        Your name in the log of corrections; by default your login name.
+    independent
+        Give a second opinion: you see nobody's marks, and `run` ignores yours.
+
+    Returns
+    -------
+    None
+        Each correction is stored as it is made.
+    """
     name = getpass.getuser() if reviewer is None else printable(reviewer).strip()
     if not name:
         raise InputError("The reviewer's name is empty. Give one with --as NAME.")

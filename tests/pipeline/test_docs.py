@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -76,3 +77,25 @@ def test_every_command_and_cluster_setting_is_documented():
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
         assert (page.parent / target).exists(), target
+
+
+@pytest.mark.filterwarnings("ignore:DataTree.ds is deprecated", "ignore:Reference value")
+@pytest.mark.filterwarnings("ignore:Estimated shape parameter")
+def test_the_python_page_runs(monkeypatch):
+    import pymc as pm
+    from matplotlib import pyplot
+
+    short = {"draws": 60, "tune": 80, "chains": 1, "cores": 1, "progressbar": False}
+    monkeypatch.setattr(pm, "sample", partial(pm.sample, **short))
+    monkeypatch.setattr("loky.cpu_count", lambda: 1)
+    monkeypatch.setattr("emgdecomp.inference.kinds._registered", {})
+    exec("".join(blocks(ROOT / "docs/python.md", "python")), found := {"__name__": "page"})
+    pyplot.close("all")
+    trace, trials = found["trace"], found["trials"]
+    # The simulated boundary does not change with practice, and the trials narrow that prior.
+    excess = trace["posterior"]["excess"]
+    assert abs(excess.mean()) < 3 * excess.std() < 3 * 0.2
+    assert trace["posterior"]["slope"].std() > 0.1
+    assert trace["log_likelihood"]["pmt"].shape == (1, 60, found["data"]["observed_data"].pmt.size)
+    means = found["motor"].cells.query("parameter == 'mu'").set_index("force")["mean"]
+    assert means.to_dict() == pytest.approx(trials.groupby("force").mt.mean().to_dict(), rel=0.05)

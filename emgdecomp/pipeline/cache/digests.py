@@ -1,6 +1,9 @@
 """Short names for content, by which a run tells what has changed."""
 
 import hashlib
+import inspect
+import sys
+import uuid
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -56,6 +59,20 @@ def code_digest(*parts: str) -> str:
         files.update(path.rglob("*") if path.is_dir() else [path])
     code = sorted(path for path in files if path.suffix in (".py", ".html", ".css", ".toml"))
     return digest(b"".join(path.read_bytes() for path in code))
+
+
+@cache
+def own_code_digest(subclass: type) -> str:
+    """Of the files that define a user's subclass of ours; empty for a class of the package.
+
+    A notebook's has no file, so nothing that an earlier definition made counts as current.
+    """
+    ours = (__name__.partition(".")[0], "pydantic", "builtins", "abc")
+    names = [x.__module__ for x in subclass.__mro__ if x.__module__.partition(".")[0] not in ours]
+    try:
+        return "".join(digest(inspect.getsource(sys.modules[name])) for name in names)
+    except (KeyError, OSError, TypeError):
+        return uuid.uuid4().hex
 
 
 def what_changed(before: Inputs, now: Inputs) -> str:

@@ -27,6 +27,7 @@ import psutil
 from emgdecomp.compute import Compute
 from emgdecomp.errors import InputError, is_full_disk
 from emgdecomp.files import locked
+from emgdecomp.inference.kinds import register_family, registered_families
 from emgdecomp.pipeline.execution.settings import ClusterSettings
 from emgdecomp.progress import collecting_notices, console, notice
 
@@ -148,7 +149,7 @@ class Workers:
         executor = self._start(min(self.jobs, len(items)))
         futures = {}
         for index, item in enumerate(items):
-            task = cloudpickle.dumps((function, item))
+            task = cloudpickle.dumps((registered_families(), function, item))
             try:
                 futures[executor.submit(_work, task, self.remote)] = index
             except BrokenExecutor:
@@ -210,7 +211,10 @@ def _work(task: bytes, remote: bool) -> bytes:
     """Runs in a worker. The task stays pickled until the compile caches have been chosen."""
     with _one_at_a_time:
         _settle_in(remote)
-        result = attempt(*pickle.loads(task))
+        families, function, item = pickle.loads(task)
+        for family in families:
+            register_family(family)
+        result = attempt(function, item)
     if result.error:
         result.error.add_note("".join(traceback.format_tb(result.error.__traceback__)))
     return cloudpickle.dumps(result)

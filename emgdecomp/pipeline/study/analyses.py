@@ -7,7 +7,7 @@ from typing import Any
 from emgdecomp.errors import InputError
 from emgdecomp.inference.model_files import load_models
 from emgdecomp.inference.settings import ModelFile
-from emgdecomp.pipeline.cache.digests import Inputs, code_digest, digest
+from emgdecomp.pipeline.cache.digests import Inputs, code_digest, digest, own_code_digest
 from emgdecomp.pipeline.study.settings import Study
 from emgdecomp.posterior.labels import JOINT_CRITERIA
 from emgdecomp.tables import name_key
@@ -61,7 +61,7 @@ class PlannedFit:
             times = {"rt", "pmt"} & {"rt", self.outcome}
             digests = digests | {name: trials["columns"][name] for name in times}
         return {
-            "the model": digest(self.model),
+            "the model": digest(self.model) + own_code_digest(type(self.model)),
             "the seed": str(seed),
             "the participants who failed": digest(list(trials["failures"])),
             "emgdecomp": code_digest("wfpt", "trials", "inference", "posterior", "simulation"),
