@@ -12,6 +12,7 @@ import pandas as pd
 from emgdecomp.errors import InputError
 from emgdecomp.inference.result import FitData
 from emgdecomp.inference.settings import ModelFile
+from emgdecomp.inference.verdict import FEWEST_TRIALS
 from emgdecomp.posterior.record import mark, model_of, read_record, reasons
 from emgdecomp.posterior.store import VERSION, read_fit
 from emgdecomp.report.blocks import Unreliable, written
@@ -106,6 +107,14 @@ class StoredFit:
     def levels(self, factor: str) -> list[str]:
         """In the order of the model's coding."""
         return [level for level in self.cells[factor].unique() if level]
+
+
+def _judged_by_size(info: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 passed a fit of any number of trials."""
+    if info["version"] > 1 or info["n_trials"] >= FEWEST_TRIALS:
+        return info
+    caution = f"There are too few trials: {info['n_trials']}, where a fit needs {FEWEST_TRIALS}."
+    return info | {"reliable": False, "cautions": [*info["cautions"], caution]}
 
 
 def with_reasons(fits: Iterable[StoredFit]) -> list[str]:
@@ -254,7 +263,7 @@ class StoredResults:
     def _find_analyses(self) -> list[Analysis]:
         found: dict[tuple[str, str], dict[str, StoredFit]] = {}
         for path in sorted(self.folder.glob("fits/*/fit.json")):
-            info = read_record(path.parent)
+            info = _judged_by_size(read_record(path.parent))
             if info["version"] > VERSION:
                 raise InputError(f"{path} was written by a newer emgdecomp. Upgrade to read it.")
             # A fit that `emgdecomp fit` wrote here belongs to no analysis of the study.

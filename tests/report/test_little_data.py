@@ -5,6 +5,7 @@ import re
 import pytest
 
 import emgdecomp
+from emgdecomp.report.page import write_report
 from tests.report.reading import numbers_without_a_csv, read_page, section
 
 
@@ -34,6 +35,15 @@ def test_the_methods_name_no_step_that_did_not_happen(page):
     assert "All 16 trials, from 1 participant, were kept" in text
     assert "The formulas were v ~ 1; a ~ 1; t ~ 1." in text
     assert not re.findall("removed|excluded|Effects were|called clear|Cross-talk|coded", text)
+
+
+def test_results_of_the_first_release_open_whole_and_are_judged_by_their_size(shared, tmp_path):
+    study, results = emgdecomp.locate(shared / "data/stored-v1/study.toml")
+    write_report(results, study.model_dump(mode="json"), tmp_path)
+    page = read_page(tmp_path)
+    assert page.header.aside.strong.text.startswith("Too little data for 2 fits")
+    assert {"Findings", "Predictive checks", "Methods"} < {heading.text for heading in page("h2")}
+    assert numbers_without_a_csv(page) == []
 
 
 def test_every_number_is_also_in_a_csv(page):

@@ -106,7 +106,7 @@ def partial_errors(results: StoredResults) -> Iterator[Block]:
 
 def _by_time(splits: Splits, averaged: str) -> Iterator[Block]:
     trials = splits.trials
-    how = f"in five equally full bins of time{averaged}, with 95% confidence bands."
+    how = f"in five about equally full bins of time{averaged}, with 95% confidence bands."
     for hue in splits.conditions[:1], []:  # Pooled, if each level has too few trials for bins.
         curve = Accuracy(trials, [*splits.by, *hue])
         responses = curve.observed(trials.rt.to_numpy(), trials.correct.to_numpy())

@@ -1,5 +1,6 @@
 """A methods section written from the settings that were used, with its references and versions."""
 
+import math
 import platform
 from collections.abc import Iterator
 from importlib.metadata import version
@@ -70,7 +71,7 @@ def _sampling(results: StoredResults) -> str:
     r_hat, ess = criteria(results)
     failed = [fit.name for fit in sampled if not fit.info["converged"]]
     return (
-        f"{_samplers(sampled)} Each fit had {chains} chains of {draws} draws after {tune} "
+        f"{_samplers(results, sampled)} Each fit had {chains} chains of {draws} draws after {tune} "
         f"warm-up draws (seed {seed.replace(',', '')}). Convergence required a rank-normalised "
         f"R-hat (Vehtari et al., 2021) of at most {r_hat} and a "
         f"bulk effective sample size of at least {ess} for every "
@@ -84,7 +85,7 @@ def _sampling(results: StoredResults) -> str:
     )
 
 
-def _samplers(fits: list[StoredFit]) -> str:
+def _samplers(results: StoredResults, fits: list[StoredFit]) -> str:
     hmc = "Hamiltonian Monte Carlo (Neal, 2011)"
     named = {
         "nuts": "nutpie's No-U-Turn sampler (Hoffman & Gelman, 2014)",
@@ -98,9 +99,11 @@ def _samplers(fits: list[StoredFit]) -> str:
     said = [f"{how} for {listed(names)}" if len(used) > 1 else how for how, names in used.items()]
     text = f"The Bayesian models were sampled with {', and with '.join(said)}."
     if error := max(fit.info.get("condensing_error", 0) for fit in fits):
+        digits = 1 - math.floor(math.log10(error))
+        size = results.quote("SD of the quadrature's error", error, max(digits, 0))
         text += (
             " Sums over the trials of one participant and condition were taken by Gaussian "
-            f"quadrature, which changed the whole log-likelihood by an SD of at most {error:.2g}."
+            f"quadrature, which changed the whole log-likelihood by an SD of at most {size}."
         )
     return text
 

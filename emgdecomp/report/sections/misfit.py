@@ -58,7 +58,7 @@ def _in_words(
     yield f"{lead} {count} of the {total} {'fits' if len(bad) == 1 else 'fit'} badly:"
     lines = [f"{row.label}: {_miss(row)}." for row in bad.head(MOST_NAMED).itertuples()]
     if others := [f"({x})" if ", " in x else x for x in bad.label[MOST_NAMED:]]:
-        lines.append(f"Less so, {listed(others, 20)}.")
+        lines.append(f"To a lesser degree: {listed(others, 20)}.")
     yield Listing(lines)
 
 

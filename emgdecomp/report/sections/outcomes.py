@@ -61,7 +61,7 @@ def what_differs(
         yield "Among the overall values, these differ clearly:"
         yield sentences.of(rows[~is_effect & is_clear])
     if alike := [sentences.name(row) for row in rows[~is_effect & ~is_clear].itertuples()]:
-        yield f"There is no clear difference in the overall value of {listed(alike, 20)}."
+        yield f"Overall, there is no clear difference in {listed(alike, 20)}."
 
 
 def methods(analyses: dict[str, Difference]) -> str:
@@ -97,8 +97,9 @@ class _Sentences:
     def name(self, row: Any) -> str:
         if of_measures(self.analysis.model):
             return "the typical time"
-        name = self.analysis.quantity(row.parameter, self.compared.outcomes[0]).name
-        return name[0].lower() + name[1:]
+        shown = self.analysis.quantity(row.parameter, self.compared.outcomes[0])
+        is_share = self.analysis.model.declared()[row.parameter].role == "contaminant share"
+        return "the share of " * is_share + shown.name[0].lower() + shown.name[1:]
 
     def _sentence(self, row: Any) -> str:
         keys = (row.parameter, row.effect, row.comparison, row.within)
