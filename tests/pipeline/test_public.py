@@ -32,5 +32,5 @@ def test_a_study_can_be_given_by_its_path(study, tmp_path):
     assert emgdecomp.corrections(path).trials.tolist() == [48] * 4
     assert len(emgdecomp.export_markers(path, tmp_path / "markers")) == 4
     assert list(emgdecomp.figures(path, "exclusions")) == ["exclusions"]
-    with pytest.raises(emgdecomp.InputError, match="marked twice"):
+    with pytest.raises(emgdecomp.InputError, match="No trial in"):
         emgdecomp.agreement(path)

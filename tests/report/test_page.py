@@ -233,7 +233,7 @@ def test_the_methods_give_the_settings_used_and_list_what_they_cite(page):
     text = " ".join(paragraph.text for paragraph in methods("p", recursive=False))
     for setting in ("at most 2250 ms", "weight 0.2", "each level of condition", "2 to 4 chains"):
         assert setting in text
-    assert re.search(r"set-M2-pmt\) were sampled with Hamiltonian .* others with nutpie", text)
+    assert re.search("sampled with Hamiltonian .* for set-M1-rt.*, and with .* for times-rt", text)
     cited = set(re.findall(r"(?:\(|; )([A-Z][\w-]+)(?: et al\.| & \w+)?, (\d{4})", text))
     entries = (re.match(r"([\w-]+),.*?\((\d{4})\)", item.text) for item in methods.ul("li"))
     assert cited == {entry.groups() for entry in entries}
