@@ -23,11 +23,16 @@ def replicate(
     in_windows: bool = True,
     without_error: bool = False,
 ) -> Observed:
-    return replicate_cells(likelihood, likelihood.cells.parameters(unknowns)[0], rng, in_windows)
+    parameters = likelihood.cells.parameters(unknowns)[0]
+    return replicate_cells(likelihood, parameters, rng, in_windows, without_error)
 
 
 def replicate_cells(
-    likelihood: Likelihood, parameters: Array, rng: np.random.Generator, in_windows: bool = True
+    likelihood: Likelihood,
+    parameters: Array,
+    rng: np.random.Generator,
+    in_windows: bool = True,
+    without_error: bool = False,
 ) -> Observed:
     """Each trial is drawn again until it falls within its window. Others have a value of NaN."""
     model, cells, windows = likelihood.model, likelihood.cells, likelihood.truncation
