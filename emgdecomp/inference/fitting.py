@@ -17,7 +17,7 @@ import pandas as pd
 from emgdecomp import __version__
 from emgdecomp.compute import Compute
 from emgdecomp.errors import InputError, suggest
-from emgdecomp.inference.formulas.design import Design, formula_columns
+from emgdecomp.inference.formulas.design import Design, formula_columns, refuse_unused_references
 from emgdecomp.inference.result import FitData
 from emgdecomp.inference.settings import ModelFile
 from emgdecomp.inference.verdict import verdict
@@ -109,7 +109,9 @@ def check(
     kept = kept[list(dict.fromkeys([*optional, *named, outcome]))].reset_index(drop=True)
     kept = kept.astype({name: bool for name, column in kept.items() if column.dtype == "boolean"})
     checks = import_module(f"{model.backend}.checks")
-    return Prepared(model, outcome, *checks.prepare(kept, model, outcome))
+    kept, designs = checks.prepare(kept, model, outcome)
+    refuse_unused_references(model.reference, designs)
+    return Prepared(model, outcome, kept, designs)
 
 
 def fit(

@@ -54,7 +54,9 @@ class FitData:
     @cached_property
     def designs(self) -> dict[str, Design]:
         formulas, posterior = self.model.free_formulas(), self.data["posterior"]
-        return stored_designs(formulas, self.model.coding, self.trials, posterior)
+        return stored_designs(
+            formulas, self.model.coding, self.trials, posterior, self.model.reference
+        )
 
     def draws(self, variable: str) -> NDArray[np.float64]:
         """Shaped (chain, draw, ...)."""

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, StrictFloat, StrictStr, model_valid
 from emgdecomp.errors import suggest
 from emgdecomp.inference.parameters import Parameter, Role
 from emgdecomp.mapping import TableMapping
-from emgdecomp.settings import Settings, undotted
+from emgdecomp.settings import Level, Settings, undotted
 from emgdecomp.tables import name_key
 
 if TYPE_CHECKING:
@@ -74,6 +74,8 @@ class ModelFile(Settings):
         default_factory=dict
     )
     """For each factor, the number that stands for each of its levels."""
+    reference: dict[str, Level] = Field(default_factory=dict)
+    """For each factor, the level that the others are compared with; by default its first."""
     table: TableMapping = TableMapping()
     """How to read the trial table."""
 

@@ -1,14 +1,20 @@
 """A fit as its user holds it: with its tables, and able to show itself."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
+from emgdecomp.errors import blaming
 from emgdecomp.inference.result import FitData
 from emgdecomp.posterior import store, tables
+from emgdecomp.posterior.questions.hypothesis import answer_hypothesis
+from emgdecomp.posterior.questions.individual import answer_correlation, answer_reliability
+from emgdecomp.posterior.questions.settings import Correlation, Hypothesis, Reliability
 from emgdecomp.report import overview
+from emgdecomp.settings import validate
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -57,6 +63,67 @@ class Fit(FitData):
     def participants(self) -> pd.DataFrame:
         """Each participant's value of each parameter in each condition, on the natural scale."""
         return tables.participants(self)
+
+    def hypothesis(
+        self, test: str, rope: float | tuple[float, float] | None = None
+    ) -> pd.DataFrame:
+        """Estimate and test a contrast of cells or coefficients.
+
+        Parameters
+        ----------
+        test
+            Such as ``"t[force=high] > t[force=low]"``. It is parsed, and never run as code.
+        rope
+            The region of practical equivalence: its half-width about 0, or its two ends.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row: the estimate with its interval, the probability of its sign, its share within
+            the region, and a Savage-Dickey Bayes factor with its prior. Times are in seconds.
+        """
+        asked = validate(Hypothesis, {"test": test, "rope": rope}, "The hypothesis")
+        with blaming(f"The hypothesis {test!r}"):
+            return answer_hypothesis(self, asked)
+
+    def correlation(self, value: str, scores: pd.Series | Mapping[Any, float]) -> pd.DataFrame:
+        """Relate participants' values to a score, allowing for how uncertain each value is.
+
+        Parameters
+        ----------
+        value
+            A parameter, one of its cells, or a contrast of its cells.
+        scores
+            A number for each participant, indexed by their names. Those without one are left out.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The score's correlation with the true values, and with estimates as noisy as these.
+        """
+        name = str(getattr(scores, "name", None) or "score")
+        asked = validate(Correlation, {"value": value, "score": name}, "The correlation")
+        with blaming(f"The correlation of {value!r}"):
+            return answer_correlation(self, asked, scores)
+
+    def reliability(self, value: str, between: str = "session") -> pd.DataFrame:
+        """Relate participants' values in one session to those in another.
+
+        Parameters
+        ----------
+        value
+            A parameter, one of its cells, or a contrast of its cells.
+        between
+            The factor whose levels are the occasions.
+
+        Returns
+        -------
+        pandas.DataFrame
+            For each pair of levels, the correlation of the true values and that of the estimates.
+        """
+        asked = validate(Reliability, {"value": value, "between": between}, "The reliability")
+        with blaming(f"The reliability of {value!r}"):
+            return answer_reliability(self, asked)
 
     def plot(self) -> "Figure":
         """Draw each parameter by condition: the population's value, and the participants'.

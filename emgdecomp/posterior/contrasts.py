@@ -88,7 +88,7 @@ class Effects:
         """Rows at which to evaluate the parameter, and what to multiply each result by."""
         matrices = [design.population.at(rows) * np.sign(factor) for rows, factor in self.points]
         self._matrix = sum(matrices) / np.abs(design.population.values).max(0)
-        self._shares = _shares(self.cells, trials)
+        self._shares = level_shares(self.cells, trials)
 
     @cached_property
     def weights(self) -> dict[Labels, Array]:
@@ -203,7 +203,7 @@ class Effects:
         return f"{ONLY}{said}" if said else ""
 
 
-def _shares(cells: pd.DataFrame, trials: pd.DataFrame) -> pd.DataFrame:
+def level_shares(cells: pd.DataFrame, trials: pd.DataFrame) -> pd.DataFrame:
     """The weight of each cell's levels in an average over their factors.
 
     Levels that the experimenter sets count alike, and those that participants choose count by how

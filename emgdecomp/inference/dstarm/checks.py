@@ -32,7 +32,7 @@ def prepare(
             f"Participant {longest.participant} has a trial with {outcome} = "
             f"{longest[outcome]:g} s; D*M takes times of up to {MAX_TIME} s. Exclude it."
         )
-    designs = build_designs(model.own_formulas(), model.coding, trials)
+    designs = build_designs(model.own_formulas(), model.coding, trials, model.reference)
     refuse_circular(designs, trials, outcome, after=("t",))
     for design in designs.values():
         _check_columns(design, trials, model)
@@ -42,7 +42,7 @@ def prepare(
         refuse_unidentified(layout, model)
     for design in designs.values():
         Regression(design, layouts)
-    return trials, build_designs(model.free_formulas(), model.coding, trials)
+    return trials, build_designs(model.free_formulas(), model.coding, trials, model.reference)
 
 
 def _check_columns(design: Design, trials: pd.DataFrame, model: DstarmModel) -> None:

@@ -7,11 +7,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from emgdecomp.errors import InputError
+from emgdecomp.errors import InputError, suggest
 from emgdecomp.inference.formulas.coefficients import coefficients_of
 from emgdecomp.inference.formulas.formula import Formula, Term, parse_formula, takes_levels
 from emgdecomp.inference.formulas.matrix import Matrix, levels_of
-from emgdecomp.inference.formulas.predictors import Predictor, as_text, read_predictor
+from emgdecomp.inference.formulas.predictors import (
+    Predictor,
+    as_text,
+    read_predictor,
+    with_reference,
+)
 
 CORRELATED = ("mean",)
 """The parameters whose effects within one bracket are correlated: that of the mixed models."""
@@ -86,17 +91,35 @@ def formula_columns(formulas: Mapping[str, str]) -> list[str]:
 
 
 def build_designs(
-    formulas: Mapping[str, str], coding: Mapping[str, Mapping[str, float]], trials: pd.DataFrame
+    formulas: Mapping[str, str],
+    coding: Mapping[str, Mapping[str, float]],
+    trials: pd.DataFrame,
+    reference: Mapping[str, str] | None = None,
 ) -> dict[str, Design]:
     """With a single participant, the participant terms are left out."""
     designs = {}
     for parameter, text in formulas.items():
         formula = parse_formula(parameter, text)
         try:
-            designs[parameter] = _build(parameter, formula, coding, trials)
+            designs[parameter] = _build(parameter, formula, coding, trials, reference or {})
         except InputError as error:
             raise InputError(f'The formula {parameter} = "{text}": {error}') from None
     return designs
+
+
+def refuse_unused_references(reference: Mapping[str, str], designs: Mapping[str, Design]) -> None:
+    matrices = [m for d in designs.values() for m in (d.population, *(g.matrix for g in d.groups))]
+    factors = sorted({name for matrix in matrices for name in matrix.categorical})
+    for name in reference:
+        if name in factors:
+            continue
+        if any(name in matrix.predictors for matrix in matrices):
+            raise InputError(
+                f"[reference] names '{name}', which enters the formulas as numbers. Give the "
+                f"reference level the number 0 under [coding], or write C({name})."
+            )
+        hint = suggest(name, factors) if factors else "Remove it."
+        raise InputError(f"[reference] names '{name}', which is no factor of the formulas. {hint}")
 
 
 def read_predictors(
@@ -126,8 +149,12 @@ def _build(
     formula: Formula,
     coding: Mapping[str, Mapping[str, float]],
     trials: pd.DataFrame,
+    reference: Mapping[str, str],
 ) -> Design:
     predictors = read_predictors(formula, coding, trials)
+    terms = [*formula.population, *(t for own in formula.groups.values() for b in own for t in b)]
+    for name in {variable.columns[0] for variable in levels_of(terms, predictors)} & {*reference}:
+        predictors[name] = with_reference(predictors[name], reference[name])
     population = _matrix([formula.population], predictors, trials)
     for name in population.predictors:
         if trials[name].nunique() == 1:

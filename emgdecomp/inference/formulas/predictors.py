@@ -1,7 +1,7 @@
 """How a trial table's columns enter formulas: as ordered levels, as numbers, or as both."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -98,6 +98,21 @@ def read_predictor(
         levels.sort(key=numbers.__getitem__)
     is_stepwise = mean is not None and varies_within(column, trials.participant)
     return Predictor(name, levels, numbers, mean, is_stepwise)
+
+
+def find_level(predictor: Predictor, given: str) -> str:
+    """The level that a user means, whatever its letter case or its number's zeros."""
+    alike = [level for level in predictor.levels if _plain(level) == _plain(given)]
+    if given not in predictor.levels and len(alike) != 1:
+        hint = suggest(given, predictor.levels)
+        raise InputError(f"'{predictor.name}' has no level '{given}'. {hint}")
+    return given if given in predictor.levels else alike[0]
+
+
+def with_reference(predictor: Predictor, given: str) -> Predictor:
+    """With that level first, and the others in their order."""
+    first = find_level(predictor, given)
+    return replace(predictor, levels=sorted(predictor.levels, key=lambda level: level != first))
 
 
 def varies_within(column: pd.Series, participant: pd.Series) -> bool:

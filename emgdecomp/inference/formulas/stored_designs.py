@@ -36,6 +36,7 @@ def stored_designs(
     coding: Mapping[str, Mapping[str, float]],
     trials: pd.DataFrame,
     posterior: Any,
+    reference: Mapping[str, str] | None = None,
 ) -> dict[str, Design]:
     """`posterior` is the group of draws, whose coordinates name the coefficients."""
     names = {
@@ -47,7 +48,7 @@ def stored_designs(
     for parameter, text in formulas.items():
         own = {key: x for key, x in names.items() if key.partition("_by_")[0] == parameter}
         with contextlib.suppress(InputError):
-            design = build_designs({parameter: text}, coding, trials)[parameter]
+            design = build_designs({parameter: text}, coding, trials, reference)[parameter]
             groups = {group.name: group.matrix.terms for group in design.groups}
             if own == {parameter: design.population.terms, **groups}:
                 designs[parameter] = design

@@ -16,7 +16,7 @@ def prepare(
     trials: pd.DataFrame, model: Family, outcome: str
 ) -> tuple[pd.DataFrame, dict[str, Design]]:
     trials = model.select(trials, outcome)
-    designs = build_designs(model.free_formulas(), model.coding, trials)
+    designs = build_designs(model.free_formulas(), model.coding, trials, model.reference)
     model.check(designs, trials, outcome)
     layout = lay_out(model, designs)
     shared, own = len(layout.priors), 0

@@ -100,7 +100,7 @@ def lay_out(model: Family, designs: dict[str, Design]) -> Layout:
     groups = [group for design in designs.values() for group in design.groups]
     spreads = np.array([at for group in groups for at in positions[f"{group.name}_sd"]], np.intp)
     pairs: Index = np.empty((0, 2), np.intp)
-    if (lkj := model.correlation_prior()) and (named := dict(_correlated(groups))):
+    if (lkj := model.correlation_prior()) and (named := dict(correlated_terms(groups))):
         pairs = np.array(list(named.values()), np.intp)
         # Independent symmetric priors of these shapes make each group's correlations LKJ.
         shapes = lkj + (np.bincount(pairs[:, 1])[pairs[:, 1]] - 1) / 2
@@ -120,7 +120,7 @@ def lay_out(model: Family, designs: dict[str, Design]) -> Layout:
     return Layout(parameters, designs, positions, priors, names, spread_of, covariance)
 
 
-def _correlated(groups: list[Group]) -> Iterator[tuple[str, tuple[int, int]]]:
+def correlated_terms(groups: list[Group]) -> Iterator[tuple[str, tuple[int, int]]]:
     """Each correlation's name, and its later and earlier term, counted through all groups."""
     first = 0
     for group in groups:

@@ -1,0 +1,1 @@
+"""What users ask of a finished fit: hypotheses, and how participants differ."""
