@@ -11,7 +11,7 @@ from rich.table import Table
 
 from emgdecomp.pipeline.summary import RunSummary
 from emgdecomp.posterior.labels import is_overall, is_slope
-from emgdecomp.posterior.record import mark, model_of, read_record, reasons
+from emgdecomp.posterior.record import hardly_identified, mark, model_of, read_record, reasons
 from emgdecomp.progress import printable, say
 from emgdecomp.tables import read_written
 
@@ -126,10 +126,12 @@ def run(done: RunSummary, recovery: pd.DataFrame | None = None) -> None:
 
 
 def unreliable(folders: Iterable[Path]) -> None:
-    """Why each unreliable fit is so."""
+    """Why each unreliable fit is so, and what each hardly identifies."""
     for folder in folders:
         if not (info := read_record(folder))["reliable"]:
             line(f"{mark([info])}: {folder.absolute().name}: {reasons(info)}", "red")
+        elif weak := hardly_identified(info):
+            line(f"{folder.absolute().name}: {weak}")
 
 
 def _console() -> Console:

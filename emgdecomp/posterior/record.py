@@ -8,6 +8,7 @@ from typing import Any
 from emgdecomp.inference.kinds import known_kinds, model_class
 from emgdecomp.inference.model_files import parse_model
 from emgdecomp.inference.settings import ModelFile, Record
+from emgdecomp.phrases import listed
 
 NOT_CONVERGED = "NOT CONVERGED"
 UNRELIABLE = "UNRELIABLE"
@@ -43,3 +44,17 @@ def mark(infos: Iterable[Mapping[str, Any]]) -> str:
 
 def reasons(info: Mapping[str, Any]) -> str:
     return " ".join(f"{text[:1].upper()}{text[1:].rstrip('.')}." for text in info["cautions"])
+
+
+def hardly_identified(info: Mapping[str, Any]) -> str:
+    """A sentence on the estimates that lean on their priors, if any do."""
+    names = [
+        each["parameter"] + f" ({each['term']})" * (each["term"] != "Intercept")
+        for each in info.get("hardly_identified", [])
+    ]
+    if not names:
+        return ""
+    return (
+        f"The trials hardly identify {listed(names)}: the posterior is more than half as wide as "
+        "the prior, so the estimate depends on that prior."
+    )

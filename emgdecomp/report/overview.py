@@ -6,7 +6,7 @@ import pandas as pd
 
 from emgdecomp.inference.result import FitData
 from emgdecomp.inference.settings import ModelFile
-from emgdecomp.posterior.record import mark, reasons
+from emgdecomp.posterior.record import hardly_identified, mark, reasons
 from emgdecomp.report.wording import condition, counted, outcome_name, quantity, short
 
 MOST_LINES, MOST_ROWS = 12, 60
@@ -44,7 +44,8 @@ def as_html(fit: FitData, cells: pd.DataFrame) -> str:
 
 def _verdict(fit: FitData) -> str:
     if fit.reliable:
-        return "It converged, and no check found a reason to distrust it."
+        weak = hardly_identified(fit.info)
+        return f"It converged, and no check found a reason to distrust it. {weak}".strip()
     return f"{mark([fit.info])}: {reasons(fit.info)}"
 
 

@@ -11,6 +11,7 @@ from emgdecomp.inference.families.family import Array, Checks, Family
 from emgdecomp.inference.formulas.design import Design
 from emgdecomp.inference.regression.cells import distinct
 from emgdecomp.inference.regression.condensing import condensed, condensing_error
+from emgdecomp.inference.regression.identification import hardly_identified
 from emgdecomp.inference.regression.layout import CORRELATION, Layout, lay_out
 from emgdecomp.inference.regression.likelihood import Likelihood
 from emgdecomp.inference.regression.misfit import measure_misfit
@@ -42,6 +43,7 @@ def fit(
         "links": {name: layout.parameters[name].link for name in designs},
         "fixed": model.fixed_values(),
         "priors": _priors(model, layout),
+        "hardly_identified": hardly_identified(layout, samples.values),
     }
     groups = {"posterior": labelled(layout, samples.values), "sample_stats": samples.statistics}
     return FitData(model, outcome, trials, xr.DataTree.from_dict(groups), info | checks, tables)

@@ -6,6 +6,7 @@ import pandas as pd
 
 from emgdecomp.posterior.contrasts import effect_draws
 from emgdecomp.posterior.labels import MEAN, is_slope
+from emgdecomp.posterior.record import hardly_identified
 from emgdecomp.report import effects
 from emgdecomp.report.blocks import Block, Caution, Folded, Heading, Table, plot
 from emgdecomp.report.derived import effect_densities, level_means, measured_effects
@@ -53,6 +54,8 @@ def in_words(
         lines = [*with_reasons(analysis.fits.values()), "No finding is therefore put into words."]
         yield Caution(f"{verdict}: do not report these numbers", lines)
         return
+    weak = {fit.name: hardly_identified(fit.info) for fit in analysis.fits.values()}
+    yield from (f"{name}: {said}" for name, said in weak.items() if said)
     if compared:
         yield from what_differs(results, analysis, compared, key)
     if (cards := effects.in_words(key, analysis)).cards:
