@@ -6,6 +6,8 @@ from emgdecomp.inference.settings import ModelFile
 
 SHIPPED = {
     "ddm": ("families.ddm", "Ddm"),
+    "dmc": ("families.dmc", "Dmc"),
+    "collapsing": ("families.dmc.moving", "Collapsing"),
     "dual-threshold": ("families.motor", "DualThreshold"),
     "independent-motor": ("families.motor", "IndependentMotor"),
     "dstarm": ("dstarm.settings", "DstarmModel"),

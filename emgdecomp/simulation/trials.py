@@ -30,14 +30,17 @@ def simulate_trials(
         raise InputError(f"Each stimulus must be '{lower_name}' or '{upper_name}'.")
     sign = np.where(design.stimulus == upper_name, 1.0, -1.0)
     parameters = np.empty((len(design), len(family.parameters)))
+    multipliers = family.multipliers(design, sign)
     for column, each in zip(parameters.T, family.parameters, strict=True):
         is_given = each.name in design or each.left_out is None
         column[:] = design[each.name] if is_given else each.left_out
-        column *= sign if each.name in family.towards_correct else 1
+        column *= multipliers.get(each.name, 1)
     try:
         drawn = family.simulate(parameters, np.arange(len(design)), np.random.default_rng(seed))
     except ValueError as error:
         raise InputError(f"These parameters cannot be simulated: {error}.") from None
+    if np.isnan(drawn.values).any():
+        raise InputError("These parameters cannot be simulated: some lie outside their range.")
     assert drawn.upper is not None
     response = np.where(drawn.upper, upper_name, lower_name)
     correct = drawn.upper == (sign > 0)

@@ -127,6 +127,10 @@ class ChoiceFamily(Family):
         """The parameters that have no say in the choice, and so may differ between responses."""
         return tuple(p.name for p in self.parameters if p.role in ("shift", "shift width"))
 
+    def multipliers(self, trials: pd.DataFrame, sign: Array) -> dict[str, Array]:
+        """Those of `Observed`. `sign` is 1 where the upper boundary is the correct one, else -1."""
+        return dict.fromkeys(self.towards_correct, sign)
+
     def observe(self, trials: pd.DataFrame, outcome: str) -> Observed:
         boundaries = find_boundaries(trials, self.boundaries)
         if self.is_symmetric():
@@ -136,7 +140,7 @@ class ChoiceFamily(Family):
             trials[outcome].to_numpy(float, copy=True),
             boundaries.upper,
             {name: trials[name].to_numpy(float, copy=True) for name in self.joint_columns},
-            multipliers=dict.fromkeys(self.towards_correct, boundaries.sign),
+            multipliers=self.multipliers(trials, boundaries.sign),
             boundaries=boundaries,
         )
 

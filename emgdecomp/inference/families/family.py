@@ -139,10 +139,15 @@ class Family(ModelFile):
 
         `limits[cell, boundary]` are the first and the last time, with the lower boundary first.
         """
-        from emgdecomp.inference.families.sums import sum_by_cell
-
         logp, slopes = self.log_density(trials, parameters)
         window = None if limits is None else self.window_probability(limits, parameters)
+        return self.evaluation(trials, logp, slopes, window)
+
+    def evaluation(
+        self, trials: Trials, logp: Array, slopes: Array, window: Array | None
+    ) -> Evaluation:
+        """From what `log_density` and `window_probability` would return."""
+        from emgdecomp.inference.families.sums import sum_by_cell
 
         def pull_back(weights: Array, window_weights: Array | None) -> Array:
             shift = self.position_of("shift") or 0

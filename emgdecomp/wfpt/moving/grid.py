@@ -52,6 +52,9 @@ def place_slope(time: float) -> float:
 
 
 TIMES, WEIGHTS, _ = times_at(np.arange(NODES, dtype=float))
+# The first node stands for all earlier ones too. It matters only if the start points reach a
+# boundary, and then the density falls as one over the square root of the time.
+WEIGHTS[0] /= 1 - math.exp(-STEP / 2)
 
 
 def _interpolant() -> Array:
