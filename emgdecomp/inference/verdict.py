@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from emgdecomp.inference.result import FitData
-from emgdecomp.inference.sampling.diagnostics import split_r_hat
+from emgdecomp.inference.sampling.mixing import split_r_hat
 from emgdecomp.inference.settings import MAX_PARTICIPANT_R_HAT
 
 FEWEST_TRIALS = 40

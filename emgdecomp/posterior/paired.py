@@ -20,7 +20,7 @@ from emgdecomp.inference.formulas.design import Design, Group
 from emgdecomp.inference.formulas.predictors import as_text, varies_within
 from emgdecomp.inference.regression.scores import trial_scores
 from emgdecomp.inference.result import FitData
-from emgdecomp.inference.sampling.diagnostics import mixing
+from emgdecomp.inference.sampling.mixing import mixing
 from emgdecomp.posterior.contrasts import effect_draws
 from emgdecomp.posterior.summary import PROBABILITY
 

@@ -6,10 +6,9 @@ point estimate and the others are its resamples.
 
 import numpy as np
 import pandas as pd
-from arviz_stats.base import array_stats
 from numpy.typing import NDArray
 
-from emgdecomp.inference.sampling.diagnostics import mixing
+from emgdecomp.inference.sampling.mixing import mixing
 
 PROBABILITY = 0.95
 SUMMARY = ["mean", "sd", "hdi_low", "hdi_high", "ess_bulk", "r_hat"]
@@ -22,7 +21,7 @@ def summarise(draws: NDArray[np.float64], posterior: bool, diagnose: bool = True
     if len(spread) > 1:
         table["sd"] = spread.std(0, ddof=1)
         table[["hdi_low", "hdi_high"]] = (
-            array_stats.hdi(spread, PROBABILITY, axis=0)
+            shortest_interval(spread)
             if posterior
             else np.quantile(spread, [0.5 - PROBABILITY / 2, 0.5 + PROBABILITY / 2], axis=0).T
         )
@@ -44,3 +43,11 @@ def _estimate_and_spread(
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     pooled = draws.reshape(-1, draws.shape[-1])
     return (pooled.mean(0), pooled) if posterior else (pooled[0], pooled[1:])
+
+
+def shortest_interval(pooled: NDArray[np.float64]) -> NDArray[np.float64]:
+    """ArviZ's highest-density interval, of all columns at once: (quantity, low or high)."""
+    ordered, inside = np.sort(pooled.T), int(PROBABILITY * len(pooled))
+    first = (ordered[:, inside:] - ordered[:, : len(pooled) - inside]).argmin(1)
+    limits = np.take_along_axis(ordered, first[:, None] + [0, inside], 1)
+    return np.where(np.isnan(ordered[:, -1:]), np.nan, limits)

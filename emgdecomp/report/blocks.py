@@ -4,10 +4,12 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-from matplotlib.figure import Figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 type Captioned = tuple[str, Figure, str]
 type Statement = tuple[str, bool]
@@ -175,7 +177,7 @@ class Section:
 def plot(
     name: str,
     caption: str,
-    draw: Callable[..., Figure],
+    draw: Callable[..., "Figure"],
     *arguments: Any,
     unreliable: Unreliable = (),
     data: pd.DataFrame | None = None,
@@ -187,5 +189,5 @@ def _words(marks: Unreliable) -> list[str]:
     return sorted({words for _, words in marks})
 
 
-def _captioned(caption: str, draw: Callable[..., Figure], arguments: Any) -> list[Captioned]:
+def _captioned(caption: str, draw: Callable[..., "Figure"], arguments: Any) -> list[Captioned]:
     return [("", draw(*arguments), caption)]

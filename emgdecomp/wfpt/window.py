@@ -19,9 +19,9 @@ from emgdecomp.wfpt.kernel import evaluate
 
 type Array = NDArray[np.float64]
 
-EARLY_NODES, FEWEST_NODES, LATE_NODES, WHOLE_NODES = 6, 3, 5, 14
+EARLY_NODES, FEWEST_NODES, LATE_NODES, WHOLE_NODES = 6, 3, 5, 8
 FURTHER_NODES = 4
-LARGEST_TAILS, LARGEST_LATE_TAIL = 0.5, 0.2
+LARGEST_TAILS, LARGEST_LATE_TAIL = 0.5, 0.3
 NEGLIGIBLE = 9.0
 NARROWEST = 1e-6
 """Stands in for an `st` of 0, in seconds."""
@@ -137,7 +137,7 @@ def _span(
         rarity += math.log(max(st / longest, 1.0))
         if rarity > NEGLIGIBLE + 2:
             return n
-        most = FEWEST_NODES if rarity > 3 else most - 2 if rarity > 1.5 else most
+        most = FEWEST_NODES if rarity > 3 else most - 2 if rarity > 1.5 else most + (rarity < 0.5)
     risen, falling = first - t + 0.5 * st, longest - st
     ends = risen - st, min(risen, falling), max(risen, falling), longest
     for piece in range(3):
@@ -180,7 +180,7 @@ def _late_tail(nodes: Array, n: int, parameters: Array, cell: int, side: int, fi
     rarity = (
         rate * (first - t - 0.5 * parameters[cell, 6]) - 0.5 * a * (v if side else -v) * damping
     )
-    count = 2 if rarity > 4.5 else 3 if rarity > 2.5 else LATE_NODES
+    count = 1 if rarity > 7.5 else 2 if rarity > 4.5 else 3 if rarity > 2.5 else LATE_NODES
     for k in range(count):
         nodes[TIME, n] = first + LATE_RULES[count, k, 0] / rate
         nodes[SIDE, n], nodes[ROW, n], nodes[WEIGHT, n] = side, cell, LATE_RULES[count, k, 1] / rate

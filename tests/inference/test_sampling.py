@@ -1,16 +1,20 @@
 from dataclasses import dataclass
 from functools import partial
 
+import arviz as az
 import numpy as np
 import pytest
+import xarray as xr
 from scipy import stats
 
 from emgdecomp.inference.sampling.chains import Effort, Round, sample
 from emgdecomp.inference.sampling.hmc import Hmc, State
 from emgdecomp.inference.sampling.metric import Metric
+from emgdecomp.inference.sampling.mixing import mixing, split_r_hat
 from emgdecomp.inference.sampling.nuts import Nuts
 from emgdecomp.inference.sampling.skew import fit_skew
 from emgdecomp.inference.settings import SamplerSettings
+from emgdecomp.posterior.summary import summarise
 
 
 def log_of_gamma(x):
@@ -136,3 +140,20 @@ def test_the_metric_of_a_normal_is_its_own_shape_from_few_and_correlated_draws()
     learned = np.transpose([*map(metric.shared_move, np.eye(2)), *own])
     np.testing.assert_allclose(learned.T @ precision @ learned, np.eye(6), atol=0.15)
     np.testing.assert_allclose(np.r_[metric.mean, metric.own_mean], mean, atol=0.3)
+
+
+@pytest.mark.parametrize(("chains", "n"), [(4, 300), (2, 21), (3, 8), (4, 1001)])
+def test_diagnostics_and_intervals_are_arvizs(chains, n):
+    """Of chains that are antithetic, slow, stuck at times, or apart."""
+    rng, memory = np.random.default_rng(n), np.linspace(-0.8, 0.995, 40)
+    draws = rng.standard_normal((chains, n, 40)) + rng.normal(0, 0.2, (chains, 1, 40))
+    for i in range(1, n):
+        moved = memory * draws[:, i - 1] + draws[:, i]
+        draws[:, i] = np.where(rng.random((chains, 40)) < 0.2, draws[:, i - 1], moved)
+    data = xr.DataArray(np.exp(draws / 5), dims=["chain", "draw", "x"])
+    ess, r_hat = mixing(data.to_numpy())
+    np.testing.assert_allclose(ess, az.ess(data, method="bulk"))
+    np.testing.assert_allclose(r_hat, az.rhat(data))
+    np.testing.assert_allclose(split_r_hat(data.to_numpy()), az.rhat(data, method="split"))
+    intervals = summarise(data.to_numpy(), posterior=True)[["hdi_low", "hdi_high"]]
+    np.testing.assert_allclose(intervals, az.hdi(data, 0.95))

@@ -38,7 +38,7 @@ def fit(
     layout = lay_out(model, designs)
     likelihood = Likelihood(model, layout, trials, outcome)
     samples = _sample(layout, likelihood, trials, outcome, seed, compute)
-    tables, checks = _checks(layout, likelihood, trials, samples.values, seed)
+    tables, checks = _checks(layout, likelihood, trials, samples.values, seed, compute.threads)
     info = samples.info | {
         "links": {name: layout.parameters[name].link for name in designs},
         "fixed": model.fixed_values(),
@@ -108,7 +108,12 @@ def _priors(model: Family, layout: Layout) -> dict[str, str]:
 
 
 def _checks(
-    layout: Layout, likelihood: Likelihood, trials: pd.DataFrame, draws: Array, seed: int
+    layout: Layout,
+    likelihood: Likelihood,
+    trials: pd.DataFrame,
+    draws: Array,
+    seed: int,
+    threads: int,
 ) -> Checks:
     linear = likelihood.cells.linear(draws.mean((0, 1)))
     tables, info = likelihood.model.residual_checks(
@@ -119,8 +124,8 @@ def _checks(
         if likelihood.has_contaminants:
             strays = likelihood.contaminants.info()
         info |= {"boundaries": boundaries.names, "n_inside_windows": len(likelihood.counted)}
-        info |= strays | measure_misfit(layout, likelihood, trials, draws, seed)
-        tables |= predictive_tables(layout, likelihood, trials, draws, seed)
+        info |= strays | measure_misfit(layout, likelihood, trials, draws, seed, threads)
+        tables |= predictive_tables(layout, likelihood, trials, draws, seed, threads)
     if "mt" in likelihood.observed.others:
         of_parts, about_parts = motor_checks(layout, likelihood, trials, draws, seed)
         tables, info = tables | of_parts, info | about_parts

@@ -11,7 +11,7 @@ from emgdecomp.inference.formulas.predictors import as_text
 from emgdecomp.inference.regression.layout import Layout
 from emgdecomp.inference.regression.likelihood import Likelihood
 from emgdecomp.inference.regression.predictive import conditions, times_and_accuracy
-from emgdecomp.inference.regression.replicates import counted, replicate
+from emgdecomp.inference.regression.replicates import counted, measured_replicates
 from emgdecomp.trials.windows import GUESS
 
 REPLICATES = 24
@@ -22,14 +22,20 @@ BY_CHANCE = 2.0
 
 
 def measure_misfit(
-    layout: Layout, likelihood: Likelihood, trials: pd.DataFrame, draws: Array, seed: int
+    layout: Layout,
+    likelihood: Likelihood,
+    trials: pd.DataFrame,
+    draws: Array,
+    seed: int,
+    threads: int,
 ) -> dict[str, Any]:
     """`misfit` and `contaminant_shares`, for fit.json."""
     rng = np.random.default_rng([seed, 1])
     pooled = draws.reshape(-1, layout.size)
     some = pooled[rng.integers(len(pooled), size=REPLICATES)]
     seen = _signed(likelihood, counted(likelihood), rng)
-    copies = (_signed(likelihood, replicate(likelihood, unknowns, rng), rng) for unknowns in some)
+    drawn = measured_replicates(lambda one: one, likelihood, some, rng, threads)
+    copies = (_signed(likelihood, one, rng) for one in drawn)
     misfit = worst_misfit(layout, likelihood, trials, seen, copies, rng)
     stray = pd.Series(likelihood.contaminant_probability(some)) + trials.get(GUESS, 0.0)
     shares = stray.clip(upper=1).groupby(trials.participant, sort=False).mean()

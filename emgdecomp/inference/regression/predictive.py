@@ -1,6 +1,5 @@
 """Observed times and choices beside those that the posterior and the prior predict."""
 
-from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
@@ -11,7 +10,7 @@ from emgdecomp.inference.families.family import Array, Index, Observed
 from emgdecomp.inference.formulas.predictors import as_text, is_chosen_by_participant
 from emgdecomp.inference.regression.layout import Layout
 from emgdecomp.inference.regression.likelihood import Likelihood
-from emgdecomp.inference.regression.replicates import counted, prior_draws, replicate
+from emgdecomp.inference.regression.replicates import counted, measured_replicates, prior_draws
 
 QUANTILES = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
 BINS = 40
@@ -23,7 +22,12 @@ type Replicate = tuple[Array, NDArray[np.bool_]]
 
 
 def predictive_tables(
-    layout: Layout, likelihood: Likelihood, trials: pd.DataFrame, draws: Array, seed: int
+    layout: Layout,
+    likelihood: Likelihood,
+    trials: pd.DataFrame,
+    draws: Array,
+    seed: int,
+    threads: int,
 ) -> dict[str, pd.DataFrame]:
     """An empty participant or factor means that the row pools over it."""
     rng = np.random.default_rng(seed)
@@ -37,18 +41,20 @@ def predictive_tables(
         "posterior": pooled[rng.integers(len(pooled), size=REPLICATES["posterior"])],
         "prior": prior_draws(layout, REPLICATES["prior"], rng),
     }
-    sources: dict[str, Iterable[Observed]] = {"observed": [counted(likelihood)]}
-    for source, values in unknowns.items():
-        draw = partial(replicate, likelihood, rng=rng, in_windows=source == "posterior")
-        sources[source] = map(draw, values)
+
+    def measure(summaries: list[Quantiles | _Histograms], trials: Observed) -> list[Array]:
+        return [each.measure(*times_and_accuracy(likelihood, trials)) for each in summaries]
 
     parts: dict[str, list[pd.DataFrame]] = {"quantiles": [], "distributions": []}
-    for source, replicates in sources.items():
+    for source in "observed", *unknowns:
         # Under the prior, one participant is like any other.
         used = slice(1 if source == "prior" else None)
         summaries: list[Quantiles | _Histograms] = [*quantiles[used], *histograms[used]]
-        each = (times_and_accuracy(likelihood, one) for one in replicates)
-        measured = [[summary.measure(*one) for summary in summaries] for one in each]
+        if source == "observed":
+            measured = [measure(summaries, counted(likelihood))]
+        else:
+            arguments = likelihood, unknowns[source], rng, threads, source == "posterior"
+            measured = measured_replicates(partial(measure, summaries), *arguments)
         for summary, found in zip(summaries, zip(*measured, strict=True), strict=True):
             parts[summary.name].append(summary.table(np.array(found)).assign(source=source))
     keys = ["source", "participant", *factors]

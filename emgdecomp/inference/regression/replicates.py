@@ -1,5 +1,8 @@
 """Trials simulated from a regression, in the place of those that it counts."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
 from emgdecomp.inference.families.family import Array, Observed
@@ -71,6 +74,23 @@ def replicate_cells(
         if not len(pending := pending[~kept]):
             break
     return Observed(values, upper if likelihood.is_choice else None, others)
+
+
+def measured_replicates[T](
+    measure: Callable[[Observed], T],
+    likelihood: Likelihood,
+    draws: Array,
+    rng: np.random.Generator,
+    threads: int,
+    in_windows: bool = True,
+) -> list[T]:
+    """A measure of one replicate for each draw. It does not depend on the number of threads."""
+
+    def one(unknowns: Array, own: np.random.Generator) -> T:
+        return measure(replicate(likelihood, unknowns, own, in_windows))
+
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(one, draws, rng.spawn(len(draws))))
 
 
 def prior_draws(layout: Layout, n: int, rng: np.random.Generator) -> Array:

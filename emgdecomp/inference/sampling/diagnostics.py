@@ -4,23 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from arviz_stats.base import array_stats
 from numpy.typing import NDArray
 
+from emgdecomp.inference.sampling.mixing import mixing, split_r_hat
 from emgdecomp.inference.settings import MAX_PARTICIPANT_R_HAT, MAX_R_HAT, MIN_ESS
-
-
-def mixing(draws: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Bulk effective sample size and rank R-hat of draws shaped (chain, draw, quantity)."""
-    with np.errstate(invalid="ignore", divide="ignore"):
-        ess = array_stats.ess(draws, chain_axis=0, draw_axis=1, method="bulk")
-        return ess, array_stats.rhat(draws, chain_axis=0, draw_axis=1)
-
-
-def split_r_hat(draws: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Quicker than the rank R-hat, for the many values of participants."""
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return array_stats.rhat(draws, chain_axis=0, draw_axis=1, method="split")
 
 
 def have_mixed(participants: NDArray[np.float64]) -> bool:

@@ -75,7 +75,7 @@ def _sampling(results: StoredResults) -> str:
         f"warm-up draws (seed {seed.replace(',', '')}). Convergence required a rank-normalised "
         f"R-hat (Vehtari et al., 2021) of at most {r_hat} and a "
         f"bulk effective sample size of at least {ess} for every "
-        f"{'population ' * (not results.is_one_person)}parameter, as computed by ArviZ (Martin et "
+        f"{'population ' * (not results.is_one_person)}parameter, as defined in ArviZ (Martin et "
         "al., 2026), and no divergence. "
         + (
             f"These fits did not converge: {listed(failed, 50)}."
