@@ -14,8 +14,8 @@ from dstarm_data import CONTRASTS, SATS, STUDY_MODEL, draw_participant, study_tr
 
 import emgdecomp
 from emgdecomp.inference.dstarm import population
-from emgdecomp.inference.dstarm.layout import lay_out
 from emgdecomp.inference.dstarm.motor_time import motor_time_check
+from emgdecomp.inference.dstarm.person import split_into_people
 from emgdecomp.posterior import tables
 
 SHAPES = ("uniform", "skewed")
@@ -61,16 +61,16 @@ def show_bias(title, table):
 
 def population_coverage(fitted, truths, rng):
     """In studies drawn from the fitted participants, whose true mean is the population's."""
-    layouts = lay_out(fitted.trials, fitted.model, fitted.designs, fitted.outcome)
-    variates = population.variates(len(fitted.draws("a")[0]) // 2, STUDY_SIZE, 0)
+    people = split_into_people(fitted.trials, fitted.model, fitted.designs, fitted.outcome)
+    variates = population.variates(len(fitted.uncertainty.values("a")) // 2, STUDY_SIZE, 0)
     coverage = {}
     for name, design in fitted.designs.items():
-        regression = population.Regression(design, layouts[:STUDY_SIZE])
-        picked = [fitted.trials.iloc[x.examples[name][regression.picks[0]]] for x in layouts]
-        own = [fitted.values_at(name, rows, with_groups=True)[0] for rows in picked]
+        regression = population.PopulationMean(design, people[:STUDY_SIZE])
+        picked = [fitted.trials.iloc[x.examples[name][regression.picks[0]]] for x in people]
+        own = [fitted.values_at(name, rows, with_groups=True) for rows in picked]
         limits = []
         for study in rng.integers(len(own), size=(500, STUDY_SIZE)):
-            draws = regression.draws([own[k] for k in study], *variates)
+            draws = regression.replicates([own[k] for k in study], *variates)
             limits.append(np.quantile(draws[1:], [0.025, 0.975], axis=0))
         truth = truths[truths.parameter == name].groupby("level", sort=False).truth.mean()
         for (level, value), (low, high) in zip(truth.items(), np.transpose(limits), strict=True):

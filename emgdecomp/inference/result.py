@@ -14,6 +14,7 @@ from scipy.special import expit, logit
 from emgdecomp.inference.formulas.design import Design
 from emgdecomp.inference.formulas.stored_designs import stored_designs
 from emgdecomp.inference.settings import ModelFile
+from emgdecomp.inference.uncertainty import Uncertainty, uncertainty_in
 from emgdecomp.trials.table import natural_order
 
 LINKS: dict[str, Callable[[Any], Any]] = {"identity": np.positive, "log": np.log, "logit": logit}
@@ -33,12 +34,11 @@ class FitData:
     trials: pd.DataFrame
     """The trials that were fitted."""
     data: xr.DataTree
-    """ArviZ data. `Design` and `Group` name the variables of its `posterior`."""
+    """It has a `posterior`, or an `estimate` and its `resamples`. Designs name their variables."""
     info: dict[str, Any]
     """The content of fit.json. A backend gives at least `converged`, `divergences`, `problems`
-    (why it has not converged, in plain words), `links` (parameter to a key of `INVERSE_LINKS`),
-    `interval` (what kind of interval the draws give) and `markov_chains` (False where R-hat and
-    effective sample size do not apply)."""
+    (why it has not converged, in plain words), `links` (parameter to a key of `INVERSE_LINKS`)
+    and `interval` (what kind of interval its tables give)."""
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     """Further tables of this kind of fit, each stored as NAME.csv."""
 
@@ -52,14 +52,18 @@ class FitData:
         return bool(self.info["reliable"])
 
     @cached_property
+    def uncertainty(self) -> Uncertainty:
+        return uncertainty_in(self.data)
+
+    @cached_property
     def designs(self) -> dict[str, Design]:
-        formulas, posterior = self.model.free_formulas(), self.data["posterior"]
+        formulas, variables = self.model.free_formulas(), self.uncertainty.variables
         return stored_designs(
-            formulas, self.model.coding, self.trials, posterior, self.model.reference
+            formulas, self.model.coding, self.trials, variables, self.model.reference
         )
 
     def draws(self, variable: str) -> NDArray[np.float64]:
-        """Shaped (chain, draw, ...)."""
+        """Of a posterior, shaped (chain, draw, ...)."""
         return self.data["posterior"][variable].to_numpy()
 
     def participant_cells(self, parameter: str) -> pd.DataFrame:
@@ -78,16 +82,16 @@ class FitData:
     def values_at(
         self, parameter: str, rows: pd.DataFrame, *, with_groups: bool = False
     ) -> NDArray[np.float64]:
-        """Draws of a parameter on its natural scale, shaped (chain, draw, row).
+        """A parameter on its natural scale, with the axes of its `uncertainty` and one of rows.
 
         `with_groups` adds the effects of each group whose columns `rows` has.
         """
         design = self.designs[parameter]
-        linear = self.draws(parameter) @ design.population.at(rows).T
+        linear = self.uncertainty.values(parameter) @ design.population.at(rows).T
         for group in design.groups:
             if with_groups and set(group.by) <= set(rows):
                 index = group.index(rows)
                 weights = group.matrix.at(rows) * (index >= 0)[:, None]
                 for term, weight in enumerate(weights.T):
-                    linear += self.draws(group.name)[:, :, index, term] * weight
+                    linear += self.uncertainty.values(group.name)[..., index, term] * weight
         return INVERSE_LINKS[self.info["links"][parameter]](linear)

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from emgdecomp.compute import Compute
 from emgdecomp.errors import InputError
 from emgdecomp.inference.result import FitData
+from emgdecomp.inference.uncertainty import Draws, Resamples, Uncertainty
 from emgdecomp.posterior import criteria
 from emgdecomp.posterior.contrasts import KEYS, effect_draws
 from emgdecomp.posterior.paired import PARTICIPANT, TRIAL, Influence, paired_difference, shared_unit
-from emgdecomp.posterior.summary import sign_probability, summarise
 from emgdecomp.trials.columns import SIZES
 from emgdecomp.trials.outcomes import FIRST_ONSET
 
@@ -99,7 +99,7 @@ def _effects(fits: Mapping[str, FitData]) -> Comparison:
     }
     table = keys.to_frame(index=False)[KEYS]
     for name, fit in fits.items():
-        table = table.join(_summary(draws[name], fit.info["markov_chains"]).add_prefix(f"{name}_"))
+        table = table.join(_summary(draws[name], type(fit.uncertainty)).add_prefix(f"{name}_"))
 
     first, *others = fits
     pairs = [(first, name) for name in others]
@@ -108,7 +108,9 @@ def _effects(fits: Mapping[str, FitData]) -> Comparison:
     units = {shared_unit(fits[first], fits[name]) for name in others}
     if all(_resampled_alike(fits[first], fits[name]) for name in others):
         assumption = RESAMPLED
-        differences = [_summary(draws[later] - draws[earlier], False) for earlier, later in pairs]
+        differences = [
+            _summary(draws[later] - draws[earlier], Resamples) for earlier, later in pairs
+        ]
     elif len(units) == 1 and (unit := units.pop()):
         assumption = PAIRED[unit]
         pulls = {name: Influence(fit, keys) for name, fit in fits.items()}
@@ -119,7 +121,7 @@ def _effects(fits: Mapping[str, FitData]) -> Comparison:
             _summary(
                 _shuffled(draws[later], fits[later], False)
                 - _shuffled(draws[earlier], fits[earlier], True),
-                True,
+                Draws,
             ).assign(mean=table[f"{later}_mean"] - table[f"{earlier}_mean"])
             for earlier, later in pairs
         ]
@@ -134,15 +136,14 @@ def _effects(fits: Mapping[str, FitData]) -> Comparison:
     return Comparison("effects", table, NOTES[assumption])
 
 
-def _summary(draws: NDArray[np.float64], posterior: bool) -> pd.DataFrame:
-    table = summarise(draws, posterior, diagnose=False)[["mean", "sd", "hdi_low", "hdi_high"]]
-    return table.assign(p_sign=sign_probability(draws, posterior))
+def _summary(values: NDArray[np.float64], kind: type[Uncertainty]) -> pd.DataFrame:
+    return kind.describe(values).assign(p_sign=kind.sign_probability(values))
 
 
 def _resampled_alike(one: FitData, other: FitData) -> bool:
     identity = [name for name in ("participant", "trial", "correct") if name in one.trials]
     return (
-        not (one.info["markov_chains"] or other.info["markov_chains"])
+        not (one.model.is_posterior or other.model.is_posterior)
         and (one.model, one.info["seed"]) == (other.model, other.info["seed"])
         and one.trials[identity].equals(other.trials.filter(identity))
     )
@@ -150,7 +151,7 @@ def _resampled_alike(one: FitData, other: FitData) -> bool:
 
 def _shuffled(draws: NDArray[np.float64], fit: FitData, is_first: bool) -> NDArray[np.float64]:
     """Two fits with one seed share their random numbers, so draws in order are not independent."""
-    pooled = draws.reshape(-1, draws.shape[-1])[0 if fit.info["markov_chains"] else 1 :]
+    pooled = fit.uncertainty.estimate_and_scatter(draws)[1]
     if not len(pooled):
         pooled = np.full((1, draws.shape[-1]), np.nan)
     return np.random.default_rng(int(is_first)).choice(pooled, 20_000)[None]

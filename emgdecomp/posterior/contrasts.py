@@ -37,7 +37,7 @@ class Contrast:
 
 
 def effect_draws(fit: FitData) -> tuple[pd.DataFrame, Array]:
-    """Each effect's `KEYS`, and the draws on the natural scale, shaped (chain, draw, effect)."""
+    """Each effect's `KEYS`, and its draws or replicates on the natural scale, with effects last."""
     labels: list[Labels] = []
     draws = []
     for effects in all_effects(fit):

@@ -5,12 +5,14 @@ participant pulls the one fit and not the other: an infinitesimal jackknife. Wit
 the trials take their place.
 """
 
+import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import stdtr, stdtrit
@@ -21,8 +23,8 @@ from emgdecomp.inference.formulas.predictors import as_text, varies_within
 from emgdecomp.inference.regression.scores import trial_scores
 from emgdecomp.inference.result import FitData
 from emgdecomp.inference.sampling.mixing import mixing
+from emgdecomp.inference.uncertainty import PROBABILITY, Draws
 from emgdecomp.posterior.contrasts import effect_draws
-from emgdecomp.posterior.summary import PROBABILITY
 
 type Array = NDArray[np.float64]
 type Unit = tuple[str, ...]
@@ -34,7 +36,7 @@ TRIAL: Unit = ("participant", "trial")
 
 def shared_unit(one: FitData, other: FitData) -> Unit | None:
     """What two sampled fits of one kind can be paired by, if anything."""
-    if one.model.kind != other.model.kind or not one.info["markov_chains"]:
+    if one.model.kind != other.model.kind or not one.model.is_posterior:
         return None
     first, second = (set(fit.trials.participant) for fit in (one, other))
     if not first & second or (len(first) == 1) != (len(second) == 1):
@@ -119,7 +121,10 @@ class Influence:
         return (high - low) / (2 * step[:, None])
 
     def _effects(self, coefficients: dict[str, Array]) -> Array:
-        labels, draws = effect_draws(_WithCoefficients(self.fit, coefficients))
+        other = copy.copy(self.fit)
+        named = {name: (("chain", "draw", f"{name}_term"), x) for name, x in coefficients.items()}
+        other.uncertainty = Draws(xr.Dataset(named))
+        labels, draws = effect_draws(other)
         return draws[..., pd.MultiIndex.from_frame(labels).get_indexer(self._keys)]
 
 
@@ -144,15 +149,6 @@ def paired_difference(earlier: Influence, later: Influence, unit: Unit) -> pd.Da
 class _Variance:
     variance: Array
     freedom: float
-
-
-class _WithCoefficients(FitData):
-    def __init__(self, fit: FitData, coefficients: dict[str, Array]) -> None:
-        super().__init__(fit.model, fit.outcome, fit.trials, fit.data, fit.info)
-        self.designs, self._coefficients = fit.designs, coefficients
-
-    def draws(self, variable: str) -> Array:
-        return self._coefficients[variable]
 
 
 def _monte_carlo(draws: Array) -> _Variance:

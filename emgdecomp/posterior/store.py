@@ -12,11 +12,12 @@ from xarray.backends import H5NetCDFStore
 from emgdecomp.errors import InputError
 from emgdecomp.files import replacing
 from emgdecomp.inference.result import FitData
+from emgdecomp.inference.uncertainty import Resamples
 from emgdecomp.posterior import tables
 from emgdecomp.posterior.record import model_of, with_verdict
 from emgdecomp.tables import write_table
 
-VERSION = 2
+VERSION = 3
 TRIALS = "trials"
 TABLE_PREFIX = "table_"
 
@@ -63,6 +64,14 @@ def read_fit(folder: Path) -> FitData:
     model, info = model_of(info, path), with_verdict(info)
     if info.pop("version") == 1:
         info["model"] |= model.implied_by_version_1
+    if not model.is_posterior and "posterior" in data.children:
+        # Until version 3, an estimate and its resamples were stored as one chain of draws.
+        chain = data["posterior"].to_dataset().isel(chain=0, drop=True).drop_vars("draw")
+        data = data.drop_nodes("posterior")
+        for name, group in (
+            Resamples.from_replicates(chain.rename(draw="resample")).groups().items()
+        ):
+            data[name] = group
     stored = [name for name in data.children if name.startswith(TABLE_PREFIX)]
     extra = {name.removeprefix(TABLE_PREFIX): _decode(data[name].to_dataset()) for name in stored}
     trials = _decode(data[TRIALS].to_dataset())

@@ -7,14 +7,13 @@ from numpy.typing import NDArray
 from emgdecomp.inference.result import FitData
 from emgdecomp.posterior.contrasts import all_effects, effect_draws
 from emgdecomp.posterior.labels import KEYS
-from emgdecomp.posterior.summary import sign_probability, summarise
 
 type Part = tuple[pd.DataFrame, NDArray[np.float64]]
 
 
 def coefficients(fit: FitData) -> pd.DataFrame:
     """Population coefficients and spreads, on the scale of each parameter's link."""
-    posterior = fit.data["posterior"]
+    found = fit.uncertainty
     parts: list[Part] = []
     known = set()
     for parameter, design in fit.designs.items():
@@ -24,15 +23,16 @@ def coefficients(fit: FitData) -> pd.DataFrame:
             known.add(group.name)
         known |= set(named)
         parts += [
-            (pd.DataFrame({"parameter": parameter, "term": terms}), fit.draws(variable))
+            (pd.DataFrame({"parameter": parameter, "term": terms}), found.values(variable))
             for variable, terms in named.items()
-            if variable in posterior
+            if variable in found.variables
         ]
-    for variable, values in posterior.data_vars.items():
-        if variable not in known and values.ndim <= 3:
-            terms = values[values.dims[2]].to_numpy().tolist() if values.ndim == 3 else [""]
-            labels = pd.DataFrame({"parameter": variable, "term": terms})
-            parts.append((labels, np.atleast_3d(values.to_numpy())))
+    for variable in map(str, found.variables):
+        if variable not in known and len(own := found.labels(variable)) <= 1:
+            labels = pd.DataFrame({"parameter": variable, "term": own[0] if own else [""]})
+            parts.append(
+                (labels, found.values(variable) if own else found.values(variable)[..., None])
+            )
     table = _table(fit, parts)
     return table.assign(link=table.parameter.map(fit.info["links"]).fillna("identity"))
 
@@ -53,7 +53,7 @@ def effects(fit: FitData) -> pd.DataFrame:
     """
     labels, draws = effect_draws(fit)
     table = _table(fit, [(labels, draws)])
-    p_sign = sign_probability(draws, fit.info["markov_chains"])
+    p_sign = fit.uncertainty.sign_probability(draws)
     table.insert(table.columns.get_loc("r_hat") + 1, "p_sign", p_sign)
     listed = pd.DataFrame([key for each in all_effects(fit) for key in each.listed], columns=KEYS)
     return _marked(fit, listed.merge(table, how="left"))
@@ -75,12 +75,12 @@ def _labelled(parameter: str, rows: pd.DataFrame) -> pd.DataFrame:
 
 def _table(fit: FitData, parts: list[Part], interval: str = "interval") -> pd.DataFrame:
     labels = pd.concat([labels for labels, _ in parts], ignore_index=True).fillna("")
-    summaries = [summarise(draws, fit.info["markov_chains"]) for _, draws in parts]
+    summaries = [fit.uncertainty.summarise(draws) for _, draws in parts]
     table = pd.concat([labels, pd.concat(summaries, ignore_index=True)], axis=1)
     return _marked(fit, table, interval)
 
 
 def _marked(fit: FitData, table: pd.DataFrame, interval: str = "interval") -> pd.DataFrame:
-    if not fit.info["markov_chains"]:
+    if not fit.model.is_posterior:
         table["interval"] = fit.info[interval]
     return table.assign(converged=fit.converged, reliable=fit.reliable)

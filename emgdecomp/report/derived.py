@@ -9,7 +9,6 @@ from emgdecomp.inference.formulas.predictors import as_text
 from emgdecomp.inference.result import FitData
 from emgdecomp.posterior.contrasts import Contrast, Effects
 from emgdecomp.posterior.labels import KEYS, ONLY
-from emgdecomp.posterior.summary import summarise
 
 GRID = 80
 
@@ -52,7 +51,7 @@ def level_means(fit: FitData, parameter: str, factor: str, moderator: str | None
             weights.append(own)
     draws = fit.values_at(parameter, effects.cells) @ np.array(weights).T
     table = pd.DataFrame(keys, columns=["level", "within", "is_confined"])
-    return table.join(summarise(draws, True, diagnose=False)).assign(factor=factor)
+    return table.join(fit.uncertainty.describe(draws)).assign(factor=factor)
 
 
 def effect_densities(

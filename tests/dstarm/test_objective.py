@@ -14,9 +14,9 @@ from benchmarks.dstarm_data import PAPER_MODEL, STUDY, STUDY_MODEL, paper_trials
 from emgdecomp import wfpt
 from emgdecomp.inference.dstarm.deconvolve import deconvolve
 from emgdecomp.inference.dstarm.densities import moments
-from emgdecomp.inference.dstarm.layout import lay_out
 from emgdecomp.inference.dstarm.objective import Objective, Problem
 from emgdecomp.inference.dstarm.penalty import penalised
+from emgdecomp.inference.dstarm.person import split_into_people
 from emgdecomp.inference.dstarm.starts import starts
 from emgdecomp.inference.dstarm.traditional import FLOOR, LIKELIHOODS, QUANTILES
 from emgdecomp.inference.formulas.design import build_designs
@@ -25,8 +25,10 @@ from emgdecomp.inference.model_files import parse_model
 
 def problem_of(trials, given):
     model = parse_model(given)
-    [layout] = lay_out(trials, model, build_designs(model.own_formulas(), {}, trials), "rt")
-    return Problem(layout, model)
+    [person] = split_into_people(
+        trials, model, build_designs(model.own_formulas(), {}, trials), "rt"
+    )
+    return Problem(person, model)
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +61,7 @@ def test_objective_is_equation_4(bandwidth, sz):
 @settings(max_examples=8)
 @given(st.integers(0, 1000), st.sampled_from(["dstarm", *LIKELIHOODS]))
 def test_gradients_are_those_of_the_values(study, seed, method):
-    vector = next(starts(study.layout, study.space, 1, np.random.default_rng(seed)))
+    vector = next(starts(study.person, study.space, 1, np.random.default_rng(seed)))
     if method == "dstarm":
         function = Objective(study, study.observed)
     else:

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from scipy import stats
 
 import emgdecomp
@@ -61,6 +62,22 @@ def test_t_is_the_mean_of_the_density(fit):
     assert listed["mean"].sort_index().to_numpy() == pytest.approx(sums.t.sum() * 0.01, abs=1e-5)
     summary = fit.tables["nondecision_moments"].query("moment == 'mean' and participant != ''")
     assert listed.hdi_low.to_numpy() == pytest.approx(summary.low.to_numpy(), abs=1e-5)
+
+
+def test_resamples_that_were_stored_as_a_posterior_open_whole(fit, folder, tmp_path):
+    data = xr.load_datatree((folder / "pmt/posterior.nc").read_bytes(), engine="h5netcdf")
+    assert "posterior" not in data
+    parts = data["estimate"].to_dataset().expand_dims("resample"), data["resamples"].to_dataset()
+    chain = xr.concat(parts, "resample").rename(resample="draw").expand_dims(chain=[0])
+    data = data.drop_nodes(["estimate", "resamples"])
+    data["posterior"] = chain.assign_coords(draw=range(chain.sizes["draw"]))
+    data.attrs["emgdecomp"] = json.dumps(json.loads(data.attrs["emgdecomp"]) | {"version": 2})
+    data.to_netcdf(tmp_path / "posterior.nc", engine="h5netcdf")
+    old = emgdecomp.read_fit(tmp_path)
+    for name in "cells", "effects", "coefficients", "participants":
+        pd.testing.assert_frame_equal(getattr(old, name), getattr(tables, name)(fit))
+    with pytest.raises(emgdecomp.InputError, match="no posterior for ArviZ"):
+        old.to_arviz()
 
 
 def test_population_intervals_are_students(fit):

@@ -14,7 +14,7 @@ from emgdecomp.inference.sampling.mixing import mixing, split_r_hat
 from emgdecomp.inference.sampling.nuts import Nuts
 from emgdecomp.inference.sampling.skew import fit_skew
 from emgdecomp.inference.settings import SamplerSettings
-from emgdecomp.posterior.summary import summarise
+from emgdecomp.inference.uncertainty import Draws
 
 
 def log_of_gamma(x):
@@ -155,5 +155,5 @@ def test_diagnostics_and_intervals_are_arvizs(chains, n):
     np.testing.assert_allclose(ess, az.ess(data, method="bulk"))
     np.testing.assert_allclose(r_hat, az.rhat(data))
     np.testing.assert_allclose(split_r_hat(data.to_numpy()), az.rhat(data, method="split"))
-    intervals = summarise(data.to_numpy(), posterior=True)[["hdi_low", "hdi_high"]]
+    intervals = Draws.describe(data.to_numpy())[["hdi_low", "hdi_high"]]
     np.testing.assert_allclose(intervals, az.hdi(data, 0.95))

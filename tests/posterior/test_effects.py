@@ -35,7 +35,7 @@ def known_fit(formula, trials, coefficients, link="identity", coding=None):
     noise = np.random.default_rng(0).normal(0, 1e-9, (2, 50, len(terms)))
     draws = xr.Dataset({"mean": (("chain", "draw", "mean_term"), values + noise)})
     data = xr.DataTree.from_dict({"posterior": draws.assign_coords(mean_term=terms)})
-    info = {"converged": True, "reliable": False, "markov_chains": True, "links": {"mean": link}}
+    info = {"converged": True, "reliable": False, "links": {"mean": link}}
     return FitData(model, "rt", trials, data, info)
 
 

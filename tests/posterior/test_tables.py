@@ -49,7 +49,6 @@ def made_up_fit(formulas=FORMULAS, outcome="rt", trials=TRIALS, sd=0.005, **mean
         "reliable": True,
         "problems": [],
         "cautions": [],
-        "markov_chains": True,
         "interval": "HDI",
         "links": {name: layout.parameters[name].link for name in layout.designs},
         "outcome": outcome,

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from emgdecomp.inference.dstarm.estimation import Estimates
+from emgdecomp.inference.dstarm.faster_rival import SHRINKAGE
 from emgdecomp.inference.dstarm.identification import REMEDY, rests_on_errors
-from emgdecomp.inference.dstarm.layout import Layout
-from emgdecomp.inference.dstarm.participant import Estimates
-from emgdecomp.inference.dstarm.rival import SHRINKAGE
+from emgdecomp.inference.dstarm.person import Person
+from emgdecomp.inference.dstarm.search_space import LIMITS, SZ, A, V, Z
 from emgdecomp.inference.dstarm.settings import DECISION, DstarmModel
-from emgdecomp.inference.dstarm.space import LIMITS, SZ, A, V, Z
 
 LEAST_SHARE = 0.05
 WEAK_RATIO = 2
@@ -25,7 +25,7 @@ MOST_MISFITS = 0.15
 """The share of participants whose misfit may be put down to chance."""
 
 
-def problems(layout: Layout, estimates: Estimates) -> Iterator[str]:
+def problems(person: Person, estimates: Estimates) -> Iterator[str]:
     best = estimates.optima["dstarm"]
     if best.value == np.inf:
         yield "no parameters keep the decision time's mean and variance below the data's"
@@ -33,38 +33,38 @@ def problems(layout: Layout, estimates: Estimates) -> Iterator[str]:
         yield f"the best optimum was found once only in {best.searches} searches; raise `restarts`"
     for index in (V, A, Z):
         at_limit = np.isclose(estimates.parameters[0, index, :, None], LIMITS[index], 1e-3)
-        if DECISION[index] in layout.matrices and at_limit.any():
+        if DECISION[index] in person.matrices and at_limit.any():
             yield f"{DECISION[index]} ran to the search's limit: these trials do not identify it"
     if estimates.failed_resamples > 0.02 * len(estimates.parameters):
         yield f"{estimates.failed_resamples} resamples could not be fitted"
 
 
-def group_checks(layout: Layout, estimates: Estimates) -> pd.DataFrame:
+def group_checks(person: Person, estimates: Estimates) -> pd.DataFrame:
     """For each group, the decision's share of the variance and the Kolmogorov distance."""
     rows = []
-    for cells in layout.members:
+    for cells in person.members:
         observed, fitted = estimates.observed[cells].sum(0), estimates.fitted[cells].sum(0)
         gap = observed.cumsum() / observed.sum() - (fitted.cumsum() / fitted.sum())[: len(observed)]
         rows.append((round(observed.sum()), np.abs(gap).max()))
     n, misfit = zip(*rows, strict=True)
-    table = layout.groups.assign(n=n, decision_share=estimates.decision_share, misfit=misfit)
-    table.insert(0, "participant", layout.participant)
+    table = person.groups.assign(n=n, decision_share=estimates.decision_share, misfit=misfit)
+    table.insert(0, "participant", person.participant)
     return table
 
 
 def cautions(
     model: DstarmModel,
-    layouts: Sequence[Layout],
+    people: Sequence[Person],
     results: Sequence[Estimates],
     checks: pd.DataFrame,
 ) -> Iterator[str]:
-    if any(rests_on_errors(layout, model) for layout in layouts):
+    if any(rests_on_errors(person, model) for person in people):
         yield (
             "This design barely identifies a under D*M: only the timing of errors against correct "
             "responses informs it. The fit then tends to give the decision all the variance, with "
             f"a too high, t too low and intervals too narrow. {REMEDY}"
         )
-    if flawless := [x.participant for x in layouts if (x.cells.correct[x.cell] == "true").all()]:
+    if flawless := [x.participant for x in people if (x.cells.correct[x.cell] == "true").all()]:
         yield (
             f"Without any error, the trials of {_people(flawless)} do not tell D*M's a from its v, "
             "and their values pull the means. Leave them out of this analysis."
@@ -95,7 +95,7 @@ def cautions(
 
 
 def notes(
-    layouts: Sequence[Layout], results: Sequence[Estimates], checks: pd.DataFrame
+    people: Sequence[Person], results: Sequence[Estimates], checks: pd.DataFrame
 ) -> Iterator[str]:
     """What a reader should know, but is no reason to distrust the fit."""
     if 0 < _misfit_share(checks) <= MOST_MISFITS:
@@ -104,7 +104,7 @@ def notes(
             "(group_checks.csv), which chance alone can cause in so small a share of participants."
         )
     zeros = sum(each.parameters[0, SZ].min() < 0.01 for each in results)
-    if "sz" in layouts[0].matrices and zeros:
+    if "sz" in people[0].matrices and zeros:
         yield (
             f"D*M estimates sz at 0 in {zeros} of {len(results)} participants. Short of thousands "
             "of trials a condition it underestimates sz: read the estimate as a lower bound. "

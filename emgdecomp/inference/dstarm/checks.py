@@ -5,8 +5,8 @@ import pandas as pd
 
 from emgdecomp.errors import InputError
 from emgdecomp.inference.dstarm.identification import refuse_unidentified
-from emgdecomp.inference.dstarm.layout import STEP, Layout, lay_out
-from emgdecomp.inference.dstarm.population import Regression
+from emgdecomp.inference.dstarm.person import STEP, Person, split_into_people
+from emgdecomp.inference.dstarm.population import PopulationMean
 from emgdecomp.inference.dstarm.settings import DstarmModel
 from emgdecomp.inference.formulas.circular import CHOICES, gives_choice_away, refuse_circular
 from emgdecomp.inference.formulas.design import Design, build_designs
@@ -36,12 +36,12 @@ def prepare(
     refuse_circular(designs, trials, outcome, after=("t",))
     for design in designs.values():
         _check_columns(design, trials, model)
-    layouts = lay_out(trials, model, designs, outcome)
-    for layout in layouts:
-        _check_layout(layout, designs["t"])
-        refuse_unidentified(layout, model)
+    people = split_into_people(trials, model, designs, outcome)
+    for person in people:
+        _check_person(person, designs["t"])
+        refuse_unidentified(person, model)
     for design in designs.values():
-        Regression(design, layouts)
+        PopulationMean(design, people)
     return trials, build_designs(model.free_formulas(), model.coding, trials, model.reference)
 
 
@@ -70,24 +70,24 @@ def _check_columns(design: Design, trials: pd.DataFrame, model: DstarmModel) -> 
             )
 
 
-def _check_layout(layout: Layout, t: Design) -> None:
-    who = f"Participant {layout.participant}"
-    if len(layout.sign) > MAX_CONDITIONS or max(map(len, layout.members)) > MAX_GROUP_CELLS:
+def _check_person(person: Person, t: Design) -> None:
+    who = f"Participant {person.participant}"
+    if len(person.sign) > MAX_CONDITIONS or max(map(len, person.members)) > MAX_GROUP_CELLS:
         raise InputError(
-            f"{who} has {len(layout.sign)} conditions; D*M takes {MAX_CONDITIONS}, of which "
+            f"{who} has {len(person.sign)} conditions; D*M takes {MAX_CONDITIONS}, of which "
             f"{MAX_GROUP_CELLS // 2} may share a non-decision distribution. Name fewer factors."
         )
-    if np.linalg.matrix_rank(t.population.values[layout.examples["t"]]) < len(layout.groups):
+    if np.linalg.matrix_rank(t.population.values[person.examples["t"]]) < len(person.groups):
         crossed = ":".join(f"C({name})" for name in t.conditions)
         raise InputError(
             f'The formula t = "{t.formula.text}" ties groups together, but in D*M each has a '
             f'non-decision distribution of its own. Write t = "0 + {crossed}".'
         )
-    if layout.times.std() < STEP:
+    if person.times.std() < STEP:
         raise InputError(f"{who}'s times hardly vary, so there is nothing to fit. Check the table.")
-    sizes = np.bincount(layout.group[layout.cell])
+    sizes = np.bincount(person.group[person.cell])
     if sizes.min() < MIN_GROUP_TRIALS:
-        levels = ", ".join(f"{k} = {x}" for k, x in layout.groups.iloc[sizes.argmin()].items())
+        levels = ", ".join(f"{k} = {x}" for k, x in person.groups.iloc[sizes.argmin()].items())
         raise InputError(
             f"{who} has {sizes.min()} trials{' with ' * bool(levels)}{levels}; a non-decision "
             f"distribution needs at least {MIN_GROUP_TRIALS}. Exclude that participant, or name "

@@ -11,8 +11,8 @@ from scipy.interpolate import CubicSpline
 from scipy.sparse import coo_array
 
 from emgdecomp import wfpt
-from emgdecomp.inference.dstarm.layout import STEP, Floats
-from emgdecomp.inference.dstarm.space import Parameters
+from emgdecomp.inference.dstarm.person import STEP, Floats
+from emgdecomp.inference.dstarm.search_space import Parameters
 
 NODES = 40
 POWER = 4

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular, toeplitz
 from scipy.optimize import nnls
 
-from emgdecomp.inference.dstarm.layout import Floats
+from emgdecomp.inference.dstarm.person import Floats
 
 ROUGHNESS = 1e-6
 """Weighs the integral of the squared second derivative against the chi-square, at 10 ms steps."""

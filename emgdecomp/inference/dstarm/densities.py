@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from emgdecomp.inference.dstarm.intervals import bootstrap_interval, bootstrap_label, group_interval
-from emgdecomp.inference.dstarm.layout import STEP, Floats
+from emgdecomp.inference.dstarm.person import STEP, Floats
 
 MOMENTS = ("mean", "sd", "skew", "median", "iqr", "quantile_skew")
 PROBABILITIES = np.arange(1, 20) / 20
@@ -46,13 +46,13 @@ class Densities:
     participants: list[str]
     groups: pd.DataFrame
     shares: np.ndarray
-    """Probabilities shaped (participant, group, draw, step); NaN where a group has no trials."""
+    """Probabilities by participant, group, replicate and step; NaN where a group has no trials."""
 
     @classmethod
     def gather(
         cls, groups: pd.DataFrame, own: Sequence[tuple[str, pd.DataFrame, Floats]]
     ) -> "Densities":
-        """From each participant's name, groups and probabilities shaped (draw, group, step)."""
+        """From each participant's name, groups and probabilities by replicate, group and step."""
         steps = max(shares.shape[-1] for *_, shares in own)
         found = np.full((len(own), len(groups), len(own[0][2]), steps), np.nan, np.float32)
         places = {tuple(row): number for number, row in enumerate(groups.to_numpy())}

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import stdtrit
 
-from emgdecomp.inference.dstarm.layout import Floats
+from emgdecomp.inference.dstarm.person import Floats
 
 BOOTSTRAP = "95% percentile bootstrap over trials"
 STUDENT = "95% Student t across participants"
@@ -11,30 +11,30 @@ WIDENED = "widened by the participants' mean bootstrap error"
 NO_INTERVAL = "none"
 
 
-def bootstrap_interval(draws: Floats) -> Floats:
-    """The estimate (draw 0) and the limits from the other draws, along the first axis."""
-    if len(draws) == 1:
-        return np.stack([draws[0], *np.full((2, *draws.shape[1:]), np.nan)])
-    ordered, outside = np.sort(draws[1:], axis=0), (len(draws) - 1) // 40
-    return np.stack([draws[0], ordered[outside], ordered[-1 - outside]])
+def bootstrap_interval(replicates: Floats) -> Floats:
+    """The estimate and the limits from the resamples that follow it along the first axis."""
+    if len(replicates) == 1:
+        return np.stack([replicates[0], *np.full((2, *replicates.shape[1:]), np.nan)])
+    ordered, outside = np.sort(replicates[1:], axis=0), (len(replicates) - 1) // 40
+    return np.stack([replicates[0], ordered[outside], ordered[-1 - outside]])
 
 
-def group_interval(draws: Floats) -> tuple[Floats, str]:
-    """The mean over participants and its limits, from draws shaped (participant, draw, ...)."""
-    if len(draws) == 1:
-        return bootstrap_interval(draws[0]), bootstrap_label(draws.shape[1] - 1)
-    n, estimates = len(draws), draws[:, 0]
+def group_interval(replicates: Floats) -> tuple[Floats, str]:
+    """The mean over participants and its limits, from an array (participant, replicate, ...)."""
+    if len(replicates) == 1:
+        return bootstrap_interval(replicates[0]), bootstrap_label(replicates.shape[1] - 1)
+    n, estimates = len(replicates), replicates[:, 0]
     margin = stdtrit(n - 1, 0.975) * estimates.std(0, ddof=1) / np.sqrt(n)
     mean = estimates.mean(0)
     return np.stack([mean, mean - margin, mean + margin]), STUDENT
 
 
-def widened_interval(draws: Floats) -> tuple[Floats, str]:
+def widened_interval(replicates: Floats) -> tuple[Floats, str]:
     """As `group_interval`, for an estimate whose error may be the same in every participant."""
-    (mean, *limits), label = group_interval(draws)
-    if len(draws) == 1:
+    (mean, *limits), label = group_interval(replicates)
+    if len(replicates) == 1:
         return np.stack([mean, *limits]), label
-    own = np.mean([bootstrap_interval(each)[1:] for each in draws], axis=0)
+    own = np.mean([bootstrap_interval(each)[1:] for each in replicates], axis=0)
     below, above = np.hypot(np.array(limits) - mean, own - mean)
     return np.stack([mean, mean - below, mean + above]), f"{label}, {WIDENED}"
 

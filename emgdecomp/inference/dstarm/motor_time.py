@@ -14,7 +14,7 @@ from emgdecomp.inference.dstarm.intervals import (
     group_interval,
     widened_interval,
 )
-from emgdecomp.inference.dstarm.layout import STEP, Floats
+from emgdecomp.inference.dstarm.person import STEP, Floats
 from emgdecomp.inference.result import FitData
 
 SOURCES = ("rt", "pmt+mt", "pmt", "mt")
@@ -84,7 +84,7 @@ def motor_time_check(rt_fit: FitData, pmt_fit: FitData) -> dict[str, pd.DataFram
 
 
 def _read(fit: FitData, name: str) -> dict[tuple[tuple[str, str], ...], dict[str, Floats]]:
-    """Under each group's levels, each participant's probabilities shaped (draw, step)."""
+    """Under each group's levels, each participant's probabilities shaped (replicate, step)."""
     array, design = fit.data["densities"][name], fit.designs["t"]
     groups = design.cells(fit.trials, design.conditions)
     densities = Densities(array.participant.to_numpy().tolist(), groups, array.to_numpy())
@@ -95,7 +95,7 @@ def _read(fit: FitData, name: str) -> dict[tuple[tuple[str, str], ...], dict[str
 
 
 def _side_by_side(rt: Floats, pmt: Floats, mt: Floats) -> Floats:
-    """Shaped (participant, source, draw, step)."""
+    """Shaped (participant, source, replicate, step)."""
     sources = [rt, np.maximum(fftconvolve(pmt, mt, axes=-1), 0), pmt, mt]
     steps = max(each.shape[-1] for each in sources)
     return np.stack(
@@ -109,7 +109,7 @@ def _measures(rt: Floats, combined: Floats) -> Floats:
 
 
 def _distance(keys: dict[str, object], gaps: Floats) -> pd.DataFrame:
-    """Wasserstein's distance, from gaps between distribution functions: (participant, draw, step).
+    """Wasserstein's distance, from gaps in distribution functions: (participant, replicate, step).
 
     Two estimates never coincide. How far the resamples' gaps stray from the estimated one shows
     what distance estimation error alone would give. Part of that error is the same in everyone,

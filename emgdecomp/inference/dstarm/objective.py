@@ -11,10 +11,10 @@ from numba import njit
 from scipy.ndimage import convolve1d
 
 from emgdecomp.inference.dstarm.decision import NODES, Distributions, Grid, binning
-from emgdecomp.inference.dstarm.layout import Floats, Layout
-from emgdecomp.inference.dstarm.search import Evaluation
+from emgdecomp.inference.dstarm.person import Floats, Person
+from emgdecomp.inference.dstarm.search import ObjectiveValue
+from emgdecomp.inference.dstarm.search_space import SearchSpace
 from emgdecomp.inference.dstarm.settings import DstarmModel
-from emgdecomp.inference.dstarm.space import Space
 
 
 @dataclass(frozen=True)
@@ -30,17 +30,17 @@ class Sample:
 class Problem:
     """What a participant's fit and all its resamples have in common."""
 
-    def __init__(self, layout: Layout, model: DstarmModel) -> None:
-        self.layout, self.model = layout, model
-        self.space = Space.of(layout, model.fixed_values())
-        self.grid = Grid.covering(layout.times)
-        self.members, self.sizes = layout.members, layout.sizes
-        self.steps = int(layout.times.max() / self.grid.step) + 2
-        cells = len(layout.cells)
+    def __init__(self, person: Person, model: DstarmModel) -> None:
+        self.person, self.model = person, model
+        self.space = SearchSpace.of(person, model.fixed_values())
+        self.grid = Grid.covering(person.times)
+        self.members, self.sizes = person.members, person.sizes
+        self.steps = int(person.times.max() / self.grid.step) + 2
+        cells = len(person.cells)
         self._binning = binning(
-            layout.times, self.grid.step, cells * self.steps, layout.cell * self.steps
+            person.times, self.grid.step, cells * self.steps, person.cell * self.steps
         ).tocsr()
-        self.observed = self.sample(np.ones(len(layout.times)))
+        self.observed = self.sample(np.ones(len(person.times)))
         self.occupied = np.flatnonzero(self.observed.histograms.any(0))
 
         width = round(model.bandwidth / self.grid.step) or 1
@@ -62,13 +62,13 @@ class Problem:
 
     def sample(self, counts: Floats) -> Sample:
         """From the number of times that each trial is taken."""
-        cell, times, cells = self.layout.cell, self.layout.times, len(self.layout.cells)
+        cell, times, cells = self.person.cell, self.person.times, len(self.person.cells)
         sums = [np.bincount(cell, counts * times**power, cells) for power in range(3)]
         return Sample((self._binning @ counts).reshape(cells, -1), np.column_stack(sums))
 
     def _comparison_steps(self, width: int) -> np.ndarray:
         """Where the two sides are compared: closely where they can turn, sparsely in the tail."""
-        low, high, slow = np.quantile(self.layout.times, [0.25, 0.75, 0.95]) / self.grid.step
+        low, high, slow = np.quantile(self.person.times, [0.25, 0.75, 0.95]) / self.grid.step
         stride = max(1, min(int((high - low) / 3), width // 4))
         at = [self.occupied[0] - 1]
         while at[-1] < self.steps + len(self.grid.masses) + width:
@@ -83,7 +83,7 @@ class Objective:
         self._data = [
             (shares[cells] @ problem.shifted).reshape(NODES, -1) for cells in problem.members
         ]
-        in_group = problem.layout.group == np.arange(len(problem.members))[:, None]
+        in_group = problem.person.group == np.arange(len(problem.members))[:, None]
         self._pools = in_group * problem.sizes
         self._means, self._variances = _mean_and_variance(in_group @ sample.sums)
         self._bounded = self._pools
@@ -96,10 +96,10 @@ class Objective:
                 _mean_and_variance(sample.sums[full])[1], self._variances[bare]
             )
 
-    def __call__(self, vector: Floats) -> Evaluation:
+    def __call__(self, vector: Floats) -> ObjectiveValue:
         problem = self.problem
         parameters = problem.space.unpack(vector)
-        distributions = problem.grid.distributions(parameters, problem.layout.sign)
+        distributions = problem.grid.distributions(parameters, problem.person.sign)
         value, by_vectors = 0.0, np.zeros_like(distributions.vectors)
         for cells, data, weights in zip(
             problem.members, self._data, problem.pair_weights, strict=True
@@ -110,7 +110,7 @@ class Objective:
             )
             by_vectors[cells] = sides @ data.T
         slack, slack_slope = self._slack(distributions)
-        return Evaluation(
+        return ObjectiveValue(
             value * problem.scale,
             distributions.gradient(by_vectors) * problem.scale,
             np.concatenate([slack, parameters.room]),

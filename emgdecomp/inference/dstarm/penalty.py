@@ -8,9 +8,9 @@ It does not grow with the number of trials, as the objective does, so enough tri
 
 import numpy as np
 
-from emgdecomp.inference.dstarm.layout import Floats
-from emgdecomp.inference.dstarm.search import Evaluation, Function
-from emgdecomp.inference.dstarm.space import SV, SZ, A, Space
+from emgdecomp.inference.dstarm.person import Floats
+from emgdecomp.inference.dstarm.search import Function, ObjectiveValue
+from emgdecomp.inference.dstarm.search_space import SV, SZ, A, SearchSpace
 
 EXTREME = np.array([4.0, 0.9])
 """Where sv times a, and sz, each add 1. Neither has a unit, so slow and fast tasks fare alike."""
@@ -20,11 +20,11 @@ PENALISED_BELOW = 1 / 3
 Elsewhere it would only add to D*M's underestimate of sv, and with it of v."""
 
 
-def penalised(objective: Function, space: Space) -> Function:
+def penalised(objective: Function, space: SearchSpace) -> Function:
     """A value that the model file fixes has no penalty."""
     weights = np.isnan(space.fixed[[SV, SZ]]) / EXTREME**POWER
 
-    def evaluate(vector: Floats) -> Evaluation:
+    def evaluate(vector: Floats) -> ObjectiveValue:
         found, parameters = objective(vector), space.unpack(vector)
         values, slopes = parameters.values[..., None], parameters.jacobian
         sizes = np.array([values[SV] * values[A], values[SZ]])

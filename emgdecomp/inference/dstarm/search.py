@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from emgdecomp.inference.dstarm.layout import Floats
+from emgdecomp.inference.dstarm.person import Floats
 
 FEASIBLE = -1e-3
 
 
-class Evaluation(NamedTuple):
+class ObjectiveValue(NamedTuple):
     value: float
     gradient: Floats
     slack: Floats
@@ -21,7 +21,7 @@ class Evaluation(NamedTuple):
     slack_slope: Floats
 
 
-type Function = Callable[[Floats], Evaluation]
+type Function = Callable[[Floats], ObjectiveValue]
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def descend(
     rows_along, room = rows @ axes, rows @ start - limits
 
     @lru_cache(1)
-    def evaluate(position: bytes) -> Evaluation:
+    def evaluate(position: bytes) -> ObjectiveValue:
         return function(start + axes @ np.frombuffer(position))
 
     def slack(x: Floats) -> Floats:

@@ -4,15 +4,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from emgdecomp.inference.dstarm.layout import Floats, Layout
-from emgdecomp.inference.dstarm.space import LIMITS, Space
+from emgdecomp.inference.dstarm.person import Floats, Person
+from emgdecomp.inference.dstarm.search_space import LIMITS, SearchSpace
 
 
-def starts(layout: Layout, space: Space, count: int, rng: np.random.Generator) -> Iterator[Floats]:
-    lower, upper = np.bincount(layout.cell, minlength=len(layout.cells)).reshape(-1, 2).T
-    log_odds = layout.sign * np.log((upper + 0.5) / (lower + 0.5))
+def starts(
+    person: Person, space: SearchSpace, count: int, rng: np.random.Generator
+) -> Iterator[Floats]:
+    lower, upper = np.bincount(person.cell, minlength=len(person.cells)).reshape(-1, 2).T
+    log_odds = person.sign * np.log((upper + 0.5) / (lower + 0.5))
     # Without drift, the decision time's interquartile range is about a^2 / 4.
-    widest = 2 * np.sqrt(np.subtract(*np.quantile(layout.times, [0.75, 0.25])) + 0.01)
+    widest = 2 * np.sqrt(np.subtract(*np.quantile(person.times, [0.75, 0.25])) + 0.01)
     ones = np.ones(len(log_odds))
     for _ in range(count):
         a = widest * rng.uniform(0.5, 1.5) * rng.uniform(0.9, 1.1, len(ones))

@@ -7,8 +7,8 @@ import pandas as pd
 from scipy.special import bdtr
 
 from emgdecomp.inference.dstarm.densities import quantiles
-from emgdecomp.inference.dstarm.layout import STEP, Floats, Layout
-from emgdecomp.inference.dstarm.participant import Estimates
+from emgdecomp.inference.dstarm.estimation import Estimates
+from emgdecomp.inference.dstarm.person import STEP, Floats, Person
 from emgdecomp.inference.dstarm.traditional import QUANTILES
 from emgdecomp.inference.formulas.design import Design
 
@@ -16,17 +16,17 @@ type Methods = Mapping[str, Mapping[str, Floats]]
 
 
 def estimates_table(
-    designs: Mapping[str, Design], layouts: Sequence[Layout], values: Sequence[Methods]
+    designs: Mapping[str, Design], people: Sequence[Person], values: Sequence[Methods]
 ) -> pd.DataFrame:
     """`values` has, for each participant and method, each parameter by condition or group."""
     rows = []
-    for layout, methods in zip(layouts, values, strict=True):
+    for person, methods in zip(people, values, strict=True):
         for method, parameters in methods.items():
             for name, estimates in parameters.items():
-                frame = layout.groups if name in ("t", "st") else layout.cells[::2]
+                frame = person.groups if name in ("t", "st") else person.cells[::2]
                 factors = _design(designs, name).conditions
                 found = dict(zip(map(tuple, frame[factors].to_numpy()), estimates, strict=True))
-                keys = {"participant": layout.participant, "method": method, "parameter": name}
+                keys = {"participant": person.participant, "method": method, "parameter": name}
                 rows += [
                     keys | dict(zip(factors, levels, strict=True)) | {"estimate": found[levels]}
                     for levels in sorted(found, key=lambda x: _order(designs, factors, x))
@@ -74,7 +74,7 @@ def _differences(design: Design, own: pd.DataFrame) -> Iterator[tuple[dict[str, 
 
 
 def fitted_tables(
-    designs: Mapping[str, Design], layouts: Sequence[Layout], results: Sequence[Estimates]
+    designs: Mapping[str, Design], people: Sequence[Person], results: Sequence[Estimates]
 ) -> dict[str, pd.DataFrame]:
     """Correct responses and errors in each condition; the two stimuli are pooled."""
     named = (name for design in designs.values() for name in design.conditions)
@@ -82,19 +82,19 @@ def fitted_tables(
     steps = max(each.observed.shape[1] for each in results)
     rows: list[pd.DataFrame] = []
     curves: dict[tuple[str, ...], list[Floats]] = {}
-    for layout, each in zip(layouts, results, strict=True):
-        sizes = layout.sizes
-        for key, cells in layout.cells.groupby([*factors, "correct"]).indices.items():
+    for person, each in zip(people, results, strict=True):
+        sizes = person.sizes
+        for key, cells in person.cells.groupby([*factors, "correct"]).indices.items():
             levels = key if factors else (key,)
             both = [each.observed[cells].sum(0), each.fitted[cells].sum(0)]
             shares = [np.pad(counts, (0, steps))[:steps] / sizes[cells].sum() for counts in both]
             curves.setdefault(levels, []).append(np.array(shares) / STEP)
-            times = layout.times[np.isin(layout.cell, cells)]
+            times = person.times[np.isin(person.cell, cells)]
             total = both[1].sum()
             labels = dict(zip([*factors, "correct"], levels, strict=True))
             rows.append(
                 pd.DataFrame(
-                    {"participant": layout.participant, **labels, "n": len(times)}
+                    {"participant": person.participant, **labels, "n": len(times)}
                     | {"share_observed": len(times) / sizes[cells].sum()}
                     | {"share_fitted": total / sizes[cells].sum(), "probability": QUANTILES}
                     | {"observed": np.quantile(times, QUANTILES) if len(times) else np.nan}

@@ -10,10 +10,10 @@ from scipy.interpolate import CubicSpline
 from scipy.linalg import block_diag
 
 from emgdecomp import wfpt
-from emgdecomp.inference.dstarm.layout import Floats
 from emgdecomp.inference.dstarm.objective import Problem
-from emgdecomp.inference.dstarm.search import Evaluation, Optimum, search
-from emgdecomp.inference.dstarm.space import Parameters
+from emgdecomp.inference.dstarm.person import Floats
+from emgdecomp.inference.dstarm.search import ObjectiveValue, Optimum, search
+from emgdecomp.inference.dstarm.search_space import Parameters
 from emgdecomp.inference.dstarm.starts import starts
 
 QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
@@ -22,7 +22,7 @@ FLOOR = 1e-4
 NARROWEST = 0.002
 
 
-class Likelihood(ABC):
+class TraditionalObjective(ABC):
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
 
@@ -32,8 +32,8 @@ class Likelihood(ABC):
     ) -> tuple[float, Floats, Floats]:
         """The log-likelihood, and its gradients by D*M's vector and by each cell's t and st."""
 
-    def __call__(self, vector: Floats) -> Evaluation:
-        space, group = self.problem.space, self.problem.layout.group
+    def __call__(self, vector: Floats) -> ObjectiveValue:
+        space, group = self.problem.space, self.problem.person.group
         parameters = space.unpack(vector[: space.size])
         t, st = vector[space.size :].reshape(2, -1)
         st = np.maximum(st, NARROWEST / 2)
@@ -43,25 +43,25 @@ class Likelihood(ABC):
         by_groups = by_cells @ (group[:, None] == np.arange(len(t)))
         room_slope = np.zeros((len(parameters.room), len(vector)))
         room_slope[:, : space.size] = parameters.room_slope
-        return Evaluation(
+        return ObjectiveValue(
             -2 * value, -2 * np.append(by_decision, by_groups), parameters.room, room_slope
         )
 
 
-class TrialLikelihood(Likelihood):
+class TrialLikelihood(TraditionalObjective):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        layout = problem.layout
+        person = problem.person
         # Trials of a cell within half a millisecond are taken together, at their mean.
-        ticks = np.rint(layout.times * 2000).astype(np.int64) * len(layout.cells) + layout.cell
+        ticks = np.rint(person.times * 2000).astype(np.int64) * len(person.cells) + person.cell
         distinct, which, self.counts = np.unique(ticks, return_inverse=True, return_counts=True)
-        self.cell = distinct % len(layout.cells)
-        self.times = np.bincount(which, layout.times) / self.counts
+        self.cell = distinct % len(person.cells)
+        self.times = np.bincount(which, person.times) / self.counts
 
     def evaluate(
         self, parameters: Parameters, t: Floats, st: Floats
     ) -> tuple[float, Floats, Floats]:
-        cell, sign = self.cell, self.problem.layout.sign
+        cell, sign = self.cell, self.problem.person.sign
         v, a, z, sv, sz = parameters.values[:, cell // 2]
         log, gradient = wfpt.logpdf_and_gradient(
             self.times, cell % 2 == 1, v * sign[cell // 2], a, z, t[cell], sv, sz, st[cell]
@@ -75,16 +75,16 @@ class TrialLikelihood(Likelihood):
         return self.counts @ np.log(density + FLOOR), by_decision, by_cells[[3, 6]]
 
 
-class QuantileLikelihood(Likelihood):
+class QuantileLikelihood(TraditionalObjective):
     """A cell of under ten trials is split at its median only."""
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        layout, grid = problem.layout, problem.grid
-        self.edges = np.zeros((len(layout.cells), len(QUANTILES)))
-        self.counts = np.zeros((len(layout.cells), len(QUANTILES) + 1))
-        for cell in np.unique(layout.cell):
-            times = layout.times[layout.cell == cell]
+        person, grid = problem.person, problem.grid
+        self.edges = np.zeros((len(person.cells), len(QUANTILES)))
+        self.counts = np.zeros((len(person.cells), len(QUANTILES) + 1))
+        for cell in np.unique(person.cell):
+            times = person.times[person.cell == cell]
             if len(times) > 1:
                 self.edges[cell] = np.quantile(times, QUANTILES if len(times) >= 10 else 0.5)
             bins = np.searchsorted(self.edges[cell], times)
@@ -99,7 +99,7 @@ class QuantileLikelihood(Likelihood):
         self, parameters: Parameters, t: Floats, st: Floats
     ) -> tuple[float, Floats, Floats]:
         grid = self.problem.grid
-        distributions = grid.distributions(parameters, self.problem.layout.sign)
+        distributions = grid.distributions(parameters, self.problem.person.sign)
         vectors, st = distributions.vectors, st[:, None]
         ends = np.maximum(self.edges - t[:, None] + np.array([st, -st]) / 2, 0)
         weights = np.subtract(*self.integral(ends)) / st[..., None]
@@ -117,20 +117,23 @@ class QuantileLikelihood(Likelihood):
         return (self.counts * np.log(floored)).sum(), distributions.gradient(by_vectors), by_cells
 
 
-LIKELIHOODS: dict[str, type[Likelihood]] = {"ml": TrialLikelihood, "qml": QuantileLikelihood}
+LIKELIHOODS: dict[str, type[TraditionalObjective]] = {
+    "ml": TrialLikelihood,
+    "qml": QuantileLikelihood,
+}
 
 
 def fit_traditional(problem: Problem, method: str, rng: np.random.Generator) -> Optimum:
-    layout, space = problem.layout, problem.space
-    group = layout.group[layout.cell]
+    person, space = problem.person, problem.space
+    group = person.group[person.cell]
     fast = np.array(
-        [np.quantile(layout.times[group == g], 0.05) for g in range(len(layout.groups))]
+        [np.quantile(person.times[group == g], 0.05) for g in range(len(person.groups))]
     )
     one = np.eye(len(fast))
     rows = block_diag(space.rows, np.block([[one, -one / 2], [0 * one, one], [-one, 0 * one]]))
-    limits = np.append(space.limits, np.repeat([0, NARROWEST, -layout.times.max()], len(fast)))
+    limits = np.append(space.limits, np.repeat([0, NARROWEST, -person.times.max()], len(fast)))
     vectors = (
         np.concatenate([start, fast * rng.uniform(0.7, 1), fast * rng.uniform(0.2, 0.7)])
-        for start in starts(layout, space, problem.model.restarts, rng)
+        for start in starts(person, space, problem.model.restarts, rng)
     )
     return search(LIKELIHOODS[method](problem), vectors, rows, limits, alike=0.5, enough=3)

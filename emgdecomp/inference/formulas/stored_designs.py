@@ -35,13 +35,13 @@ def stored_designs(
     formulas: Mapping[str, str],
     coding: Mapping[str, Mapping[str, float]],
     trials: pd.DataFrame,
-    posterior: Any,
+    variables: Any,
     reference: Mapping[str, str] | None = None,
 ) -> dict[str, Design]:
-    """`posterior` is the group of draws, whose coordinates name the coefficients."""
+    """The coordinates of the fit's `variables` name its coefficients."""
     names = {
         str(key).removesuffix("_term"): labels.to_numpy().tolist()
-        for key, labels in posterior.coords.items()
+        for key, labels in variables.coords.items()
         if str(key).endswith("_term")
     }
     designs = {}

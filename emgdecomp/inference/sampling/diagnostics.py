@@ -39,6 +39,5 @@ def convergence(population: Mapping[str, NDArray[np.float64]], divergences: int)
         "divergences": int(divergences),
         "max_r_hat": float(r_hat.max()),
         "min_ess_bulk": float(ess.min()),
-        "markov_chains": True,
         "interval": "95% highest-density interval of the posterior",
     }

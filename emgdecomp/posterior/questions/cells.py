@@ -24,7 +24,7 @@ class Located:
     """A cell or a coefficient of the population."""
 
     draws: Array
-    """Shaped (chain, draw): of a cell on the natural scale, of a coefficient on the link's."""
+    """Or replicates: of a cell on the natural scale, of a coefficient on the link's."""
     on_coefficients: Array
     """Its weights on the parameter's coefficients, on the scale of the link."""
     link: str
@@ -40,7 +40,7 @@ def locate(fit: FitData, part: Cell | Coefficient) -> Located:
                 f"{part.parameter} has no coefficient '{part.term}'. {suggest(part.term, terms)}"
             )
         weights = 1.0 * (np.array(terms) == part.term)
-        return Located(fit.draws(part.parameter) @ weights, weights, "identity")
+        return Located(fit.uncertainty.values(part.parameter) @ weights, weights, "identity")
     levels, values = named_values(design, design.population.predictors, part)
     effects = Effects(fit, design)
     shares, confined = effects.weigh(Contrast({}, levels))

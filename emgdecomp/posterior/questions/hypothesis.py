@@ -15,7 +15,6 @@ from emgdecomp.posterior.questions.cells import Located, common_unit, is_contras
 from emgdecomp.posterior.questions.expression import Cell, Coefficient, Sum
 from emgdecomp.posterior.questions.savage_dickey import BayesFactor, bayes_factor
 from emgdecomp.posterior.questions.settings import Hypothesis
-from emgdecomp.posterior.summary import sign_probability, summarise
 
 DIRECTIONS = {"": 0, "=": 0, ">": 1, "<": -1}
 
@@ -33,17 +32,17 @@ def answer_hypothesis(fit: FitData, asked: Hypothesis) -> pd.DataFrame:
         raise InputError(
             "the formulas fix its value, so the trials cannot test it. Add the term that it needs."
         )
-    links, is_posterior = fit.info["links"], fit.info["markov_chains"]
+    links = fit.info["links"]
     natural = [
         (p.parameter, isinstance(p, Cell) or links[p.parameter] == "identity") for p in parts
     ]
     low, high = asked.region or (math.nan, math.nan)
     factor = BayesFactor(note="This fit has no prior or posterior, and so no Bayes factor.")
     row: dict[str, Any] = {"hypothesis": asked.test, "unit": common_unit(fit.model, natural)}
-    row |= summarise(draws[..., None], is_posterior).iloc[0].to_dict()
-    row |= {"p_sign": sign_probability(draws[..., None], is_posterior)[0], "p_true": math.nan}
+    row |= fit.uncertainty.summarise(draws[..., None]).iloc[0].to_dict()
+    row |= {"p_sign": fit.uncertainty.sign_probability(draws[..., None])[0], "p_true": math.nan}
     row |= {"rope_low": low, "rope_high": high, "in_rope": math.nan}
-    if is_posterior:
+    if fit.model.is_posterior:
         factor = _bayes_factor(fit, total, parts, direction)
         if direction:
             row["p_true"] = (direction * draws > 0).mean()

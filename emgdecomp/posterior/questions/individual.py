@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from emgdecomp.errors import InputError
 from emgdecomp.inference.formulas.predictors import as_text
 from emgdecomp.inference.result import FitData
+from emgdecomp.inference.uncertainty import Draws
 from emgdecomp.posterior.questions.expression import Cell, Sum
 from emgdecomp.posterior.questions.latent_correlation import Population, latent_population
 from emgdecomp.posterior.questions.participant_values import measure, own_predictors
 from emgdecomp.posterior.questions.settings import Correlation, OfParticipants, Reliability
-from emgdecomp.posterior.summary import sign_probability, summarise
 
 type Array = NDArray[np.float64]
 
@@ -68,7 +68,7 @@ def answer_reliability(fit: FitData, asked: Reliability) -> pd.DataFrame:
 
 
 def _value(fit: FitData, asked: OfParticipants) -> Sum:
-    if not fit.info["markov_chains"]:
+    if not fit.model.is_posterior:
         raise InputError(
             f"a {fit.model.title} has no posterior to carry each participant's uncertainty. Ask "
             "this of a hierarchical model."
@@ -113,9 +113,9 @@ def _rows(
     signal = float((population.sd**2 / variances).mean(1)[np.diag(usual) > 0].mean())
     note = "The trials hardly tell the participants apart, so the true values' correlation is open."
     table = pd.DataFrame({"value": asked.value, "with": other, "of": [TRUE_VALUES, ESTIMATES]})
-    summary = summarise(draws, True, diagnose=False)[["mean", "sd", "hdi_low", "hdi_high"]]
+    summary = Draws.describe(draws)
     return table.join(summary).assign(
-        p_sign=sign_probability(draws, True),
+        p_sign=Draws.sign_probability(draws),
         n_participants=len(noise),
         signal_share=signal,
         link=fit.info["links"][asked.expression(fit.model).sum.parameters[0]],

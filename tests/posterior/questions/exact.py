@@ -92,6 +92,6 @@ def normal_hierarchy(rng, truth, signal, draws=2000, grid=150):
     model = parse_model(
         {"kind": "ddm", "formulas": {"v": formula, "a": 1.0, "t": 0.3}, "outliers": 0}
     )
-    info = {"converged": True, "reliable": True, "markov_chains": True, "links": {"v": "identity"}}
+    info = {"converged": True, "reliable": True, "links": {"v": "identity"}}
     fit = emgdecomp.Fit(model, "rt", trials, xr.DataTree.from_dict({"posterior": posterior}), info)
     return fit, seen, noise

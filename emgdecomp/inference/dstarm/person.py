@@ -22,8 +22,8 @@ STEP = 0.01
 
 
 @dataclass(frozen=True)
-class Layout:
-    """Cell 2c is the lower boundary of condition c, and cell 2c + 1 the upper."""
+class Person:
+    """One participant's trials. Cell 2c is condition c's lower boundary, and 2c + 1 its upper."""
 
     participant: str
     cells: pd.DataFrame
@@ -61,10 +61,10 @@ def _boundaries(trials: pd.DataFrame, model: DstarmModel, t: Design) -> Boundari
     return named
 
 
-def lay_out(
+def split_into_people(
     trials: pd.DataFrame, model: DstarmModel, designs: Mapping[str, Design], outcome: str
-) -> list[Layout]:
-    """One layout for each participant, in the natural order of their names."""
+) -> list[Person]:
+    """In the natural order of their names."""
     boundaries = _boundaries(trials, model, designs["t"])
     by_side = boundaries.upper_name != "correct" or boundaries.lower_name != "error"
     named = (name for design in designs.values() for name in design.conditions)
@@ -87,7 +87,7 @@ def lay_out(
     times = trials[outcome].to_numpy(float)
     motor_times = trials.mt.to_numpy(float) if "mt" in trials else None
 
-    layouts = []
+    people = []
     rows_of = trials.groupby("participant").indices
     for name in sorted(rows_of, key=natural_order):
         rows = rows_of[name]
@@ -97,8 +97,8 @@ def lay_out(
         groups, group = _find_groups(own, own_cell, designs["t"])
         examples = dict.fromkeys(matrices, first[start:stop])
         examples["t"] = rows[np.unique(group[own_cell], return_index=True)[1]]
-        layouts.append(
-            Layout(
+        people.append(
+            Person(
                 participant=name,
                 cells=own,
                 sign=sign[start:stop],
@@ -111,7 +111,7 @@ def lay_out(
                 motor_times=None if motor_times is None else motor_times[rows],
             )
         )
-    return layouts
+    return people
 
 
 def _find_groups(

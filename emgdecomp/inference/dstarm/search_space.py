@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import orth
 from scipy.special import expit, logit
 
-from emgdecomp.inference.dstarm.layout import Floats, Layout
+from emgdecomp.inference.dstarm.person import Floats, Person
 from emgdecomp.inference.dstarm.settings import DECISION, EDGE
 
 V, A, Z, SV, SZ = range(5)
@@ -15,7 +15,7 @@ LIMITS = np.array([(-100, 100), (0.05, 10), (0.05, 0.95), (1e-3, 20), (1e-3, 0.9
 
 
 @dataclass(frozen=True)
-class Space:
+class SearchSpace:
     """Each parameter is linear in the vector, on the scale that `to_linear` gives."""
 
     linear: Floats
@@ -29,9 +29,9 @@ class Space:
     """`rows @ vector >= limits` keeps every condition within `LIMITS`."""
 
     @classmethod
-    def of(cls, layout: Layout, fixed: dict[str, float]) -> "Space":
+    def of(cls, person: Person, fixed: dict[str, float]) -> "SearchSpace":
         bases, squared = {}, np.zeros(len(DECISION), bool)
-        for name, matrix in layout.matrices.items():
+        for name, matrix in person.matrices.items():
             index = DECISION.index(name)
             distinct, which = np.unique(matrix, axis=0, return_inverse=True)
             basis = orth(distinct)
@@ -39,7 +39,7 @@ class Space:
             bases[index] = (np.eye(len(distinct)) if has_value_per_cell else basis)[which]
             squared[index] = has_value_per_cell and index in (SV, SZ)
         ends = np.cumsum([basis.shape[1] for basis in bases.values()])
-        linear = np.zeros((len(DECISION), len(layout.sign), ends[-1]))
+        linear = np.zeros((len(DECISION), len(person.sign), ends[-1]))
         for (index, basis), end in zip(bases.items(), ends, strict=True):
             linear[index, :, end - basis.shape[1] : end] = basis
         bounds = _to_linear(LIMITS, squared)

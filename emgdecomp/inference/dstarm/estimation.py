@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.signal import fftconvolve, upfirdn
 
-from emgdecomp.inference.dstarm import rival
+from emgdecomp.inference.dstarm import faster_rival
 from emgdecomp.inference.dstarm.decision import binning
 from emgdecomp.inference.dstarm.deconvolve import deconvolve
 from emgdecomp.inference.dstarm.intervals import bootstrap_interval
-from emgdecomp.inference.dstarm.layout import STEP, Floats, Layout
 from emgdecomp.inference.dstarm.objective import Objective, Problem, Sample
 from emgdecomp.inference.dstarm.penalty import PENALISED_BELOW, penalised
+from emgdecomp.inference.dstarm.person import STEP, Floats, Person
 from emgdecomp.inference.dstarm.search import (
     Function,
     Optimum,
@@ -22,8 +22,8 @@ from emgdecomp.inference.dstarm.search import (
     search,
     whitening,
 )
+from emgdecomp.inference.dstarm.search_space import A
 from emgdecomp.inference.dstarm.settings import DECISION, MIN_RESAMPLES, DstarmModel
-from emgdecomp.inference.dstarm.space import A
 from emgdecomp.inference.dstarm.starts import starts
 from emgdecomp.inference.dstarm.traditional import fit_traditional
 
@@ -34,12 +34,12 @@ LONGEST = 1.5
 
 @dataclass(frozen=True)
 class Estimates:
-    """Draw 0 is the estimate and the rest are resamples. Histograms have steps of `STEP`."""
+    """Replicates are the estimate and then its resamples. Histograms have steps of `STEP`."""
 
     parameters: Floats
-    """Shaped (draw, parameter, condition)."""
+    """Shaped (replicate, parameter, condition)."""
     nondecision: Floats
-    """Probabilities, shaped (draw, group, step)."""
+    """Probabilities, shaped (replicate, group, step)."""
     motor: Floats | None
     """Likewise, of the measured motor times."""
     observed: Floats
@@ -58,17 +58,17 @@ class Estimates:
     failed_resamples: int
 
 
-def fit_participant(layout: Layout, model: DstarmModel, seed: int) -> Estimates:
+def fit_participant(person: Person, model: DstarmModel, seed: int) -> Estimates:
     """The random numbers depend on the seed and the participant's name alone."""
-    name = zlib.crc32(layout.participant.encode())
+    name = zlib.crc32(person.participant.encode())
     searching, resampling = np.random.default_rng([seed, name]).spawn(2)
-    problem = Problem(layout, model)
+    problem = Problem(person, model)
     space, grid = problem.space, problem.grid
 
     def from_starts(objective: Function) -> Optimum:
         return search(
             objective,
-            starts(layout, space, model.restarts, searching),
+            starts(person, space, model.restarts, searching),
             space.rows,
             space.limits,
             alike=1e-3,
@@ -79,20 +79,20 @@ def fit_participant(layout: Layout, model: DstarmModel, seed: int) -> Estimates:
         objective = objective_of(problem, problem.observed)
         best = from_starts(objective)
         decision, density = _densities(problem, problem.observed, best.vector, None)
-        fitted = _expected(layout, decision, density)
+        fitted = _expected(person, decision, density)
         shares = np.array([_variance(decision[c]) / _variance(fitted[c]) for c in problem.members])
         if not model.penalise_variability or shares.min() >= PENALISED_BELOW:
             break
     optima = {"dstarm": best}
     traditional: dict[str, dict[str, Floats]] = {}
     vectors, densities, failed = [best.vector], [density], 0
-    motor = _MotorTimes(layout)
-    motor_histograms = [motor.histograms(np.ones(len(layout.times)))]
+    motor = _MotorTimes(person)
+    motor_histograms = [motor.histograms(np.ones(len(person.times)))]
 
     axes = whitening(curvature(objective, best.vector))
     # Even where no intervals are wanted, resamples must show whether the trials identify `a`.
     for _ in range(model.resamples or MIN_RESAMPLES):
-        counts = _resample(layout, resampling)
+        counts = _resample(person, resampling)
         sample = problem.sample(counts)
         again = objective_of(problem, sample)
         optimum = descend(again, best.vector, axes, space.rows, space.limits, RESAMPLE_TOLERANCE)
@@ -111,12 +111,12 @@ def fit_participant(layout: Layout, model: DstarmModel, seed: int) -> Estimates:
         vector = optima[method].vector
         t, st = vector[space.size :].reshape(2, -1)
         values = dict(zip(DECISION, space.unpack(vector[: space.size]).values, strict=True))
-        traditional[method] = {p: values[p] for p in layout.matrices} | {"t": t, "st": st}
+        traditional[method] = {p: values[p] for p in person.matrices} | {"t": t, "st": st}
 
     return Estimates(
         parameters=parameters[: 1 + model.resamples],
         nondecision=_refine(np.array(densities), grid.step),
-        motor=np.array(motor_histograms) if layout.motor_times is not None else None,
+        motor=np.array(motor_histograms) if person.motor_times is not None else None,
         observed=_refine(problem.observed.histograms, grid.step),
         fitted=_refine(fitted, grid.step),
         optima=optima,
@@ -132,10 +132,10 @@ def _penalised_objective(problem: Problem, sample: Sample) -> Function:
     return penalised(Objective(problem, sample), problem.space)
 
 
-def _expected(layout: Layout, decision: Floats, density: Floats) -> Floats:
+def _expected(person: Person, decision: Floats, density: Floats) -> Floats:
     """Numbers of trials, shaped (cell, step)."""
-    counts = np.maximum(fftconvolve(decision, density[layout.group], axes=1), 0)
-    return counts * (layout.group >= 0)[:, None]
+    counts = np.maximum(fftconvolve(decision, density[person.group], axes=1), 0)
+    return counts * (person.group >= 0)[:, None]
 
 
 def _rival_share(
@@ -146,23 +146,25 @@ def _rival_share(
     rng: np.random.Generator,
 ) -> float:
     """In the condition where it is highest."""
-    layout, space = problem.layout, problem.space
-    if "a" not in layout.matrices:
+    person, space = problem.person, problem.space
+    if "a" not in person.matrices:
         return 0.0
-    start = rival.rival_vector(space, best)
-    expected = _expected(layout, *_densities(problem, problem.observed, start, None))
+    start = faster_rival.rival_vector(space, best)
+    expected = _expected(person, *_densities(problem, problem.observed, start, None))
     found = []
-    for _ in range(rival.REPEATS):
-        again = Problem(rival.simulated(layout, expected, problem.grid.step, rng), problem.model)
+    for _ in range(faster_rival.REPEATS):
+        again = Problem(
+            faster_rival.simulated(person, expected, problem.grid.step, rng), problem.model
+        )
         objective = objective_of(again, again.observed)
         optimum = descend(objective, start, axes, space.rows, space.limits, RESAMPLE_TOLERANCE)
         found.append(space.unpack(optimum.vector).values[A])
     return float((np.median(found, axis=0) / space.unpack(best).values[A]).max())
 
 
-def _resample(layout: Layout, rng: np.random.Generator) -> Floats:
+def _resample(person: Person, rng: np.random.Generator) -> Floats:
     """How often each trial is drawn, with replacement, from among its condition's."""
-    condition = layout.cell // 2
+    condition = person.cell // 2
     order = np.argsort(condition, kind="stable")
     sizes = np.bincount(condition)
     first = sizes.cumsum() - sizes
@@ -174,10 +176,10 @@ def _densities(
     problem: Problem, sample: Sample, vector: Floats, start: Floats | None
 ) -> tuple[Floats, Floats]:
     """Each cell's expected numbers of decision times, and each group's non-decision density."""
-    layout, grid = problem.layout, problem.grid
-    vectors = grid.distributions(problem.space.unpack(vector), layout.sign).vectors
+    person, grid = problem.person, problem.grid
+    vectors = grid.distributions(problem.space.unpack(vector), person.sign).vectors
     decision = problem.sizes[:, None] * vectors @ grid.masses.T
-    size = min(problem.steps, round(max(LONGEST, 2 * np.median(layout.times)) / grid.step) + 1)
+    size = min(problem.steps, round(max(LONGEST, 2 * np.median(person.times)) / grid.step) + 1)
     densities = []
     for group, cells in enumerate(problem.members):
         counts = sample.histograms[cells].sum(0)
@@ -208,14 +210,14 @@ def _refine(histograms: Floats, step: float) -> Floats:
 class _MotorTimes:
     """Each group's distribution of measured motor times, in the trials or in a resample."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, person: Person) -> None:
         times = (
-            np.full(len(layout.times), np.nan) if layout.motor_times is None else layout.motor_times
+            np.full(len(person.times), np.nan) if person.motor_times is None else person.motor_times
         )
         self._known = (times >= 0) & (times <= 2 * LONGEST)
-        times, group = times[self._known], layout.group[layout.cell][self._known]
+        times, group = times[self._known], person.group[person.cell][self._known]
         self._steps = int(times.max(initial=0) / STEP) + 2
-        self._binning = binning(times, STEP, len(layout.groups) * self._steps, group * self._steps)
+        self._binning = binning(times, STEP, len(person.groups) * self._steps, group * self._steps)
 
     def histograms(self, counts: Floats) -> Floats:
         found = (self._binning @ counts[self._known]).reshape(-1, self._steps)
