@@ -13,8 +13,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from emgdecomp.trials.conditions import Index, codes, condition_codes, divide
+from emgdecomp.trials.congruency import recognise_congruency
 
 type Floats = NDArray[np.float64]
+type Flags = NDArray[np.bool_]
 
 POWERS = np.array([-3, -2, -1, -0.01, 1])
 STARTING_SHARES = (0.02, 0.1, 0.3)
@@ -84,7 +86,11 @@ def guessing_fits(trials: pd.DataFrame, on: str) -> list[Guessing]:
     participant, conditions = codes(trials["participant"]), condition_codes(trials, on)
     # Left together, a fast and inaccurate condition could pass for guesses.
     sets = divide(-times, divide(times, participant, conditions)[0], conditions)[0]
-    mixture = _Mixture(times, trials["correct"].to_numpy(bool), participant, sets)
+    # Decisions that conflict captured are fast and wrong too, so such errors show no guessing.
+    telling = np.ones(len(times), bool)
+    if conflict := recognise_congruency(trials, conditions):
+        telling = (trials[conflict.factor] != conflict.incongruent).to_numpy(bool)
+    mixture = _Mixture(times, trials["correct"].to_numpy(bool), telling, participant, sets)
     starts = (times <= np.quantile(times, share) for share in STARTING_SHARES)
     fits = [mixture.fit(start.astype(float)) for start in starts]
     return [fit for _, fit in sorted(fits, key=lambda fit: -fit[0])]
@@ -92,8 +98,9 @@ def guessing_fits(trials: pd.DataFrame, on: str) -> list[Guessing]:
 
 class _Mixture:
     def __init__(
-        self, times: Floats, correct: NDArray[np.bool_], participant: Index, sets: Index
+        self, times: Floats, correct: Flags, telling: Flags, participant: Index, sets: Index
     ) -> None:
+        self.telling = telling
         self.times, self.correct, self.participant, self.sets = times, correct, participant, sets
         self.median = pd.Series(times).groupby(sets).transform("median").to_numpy()
         self.logs = np.log(times / self.median)
@@ -153,6 +160,7 @@ class _Mixture:
 
     def _responses(self, weights: Floats) -> Floats:
         """The log probability of each response, if it was a decision."""
+        weights = weights * self.telling
         hits = np.bincount(self.sets, weights * self.correct)
         accuracy = ((hits + 0.8) / (np.bincount(self.sets, weights) + 1))[self.sets]
-        return np.log(np.where(self.correct, accuracy, 1 - accuracy))
+        return np.log(np.where(self.telling, np.where(self.correct, accuracy, 1 - accuracy), 0.5))
