@@ -225,8 +225,10 @@ def test_lost_trials_come_last_and_say_why(page, automatic):
 
 def test_a_long_name_leaves_the_header_one_line_with_all_in_view(page):
     assert page.locator("header").bounding_box()["height"] < 50
-    assert page.evaluate("document.documentElement.scrollWidth") == 1280
-    expect(command_button(page, "help")).to_be_in_viewport(ratio=1)
+    for width in (1280, 1201, 1024):
+        page.set_viewport_size({"width": width, "height": 720})
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+        expect(command_button(page, "help")).to_be_in_viewport(ratio=1)
 
 
 KEYS = [*string.ascii_lowercase, *"12357?+-", "Space", "Enter", "Enter", "Tab", "Escape"]

@@ -62,10 +62,10 @@ export class Advice {
     const verdict = partial ? "early" : advice.verdict;
     $("advice").dataset.verdict = verdict;
     $("advice-verdict").textContent = VERDICTS[verdict];
-    const whose = participant && ` of ${participant}`;
-    $("advice-recent").title = $("advice-recent").textContent = recent
-      ? `${wrong} of the last ${recent} reviewed${whose} needed a change.`
-      : `No trial${whose} is reviewed yet.`;
+    $("advice-recent").textContent = recent
+      ? `${wrong} of the last ${recent} reviewed needed a change.`
+      : "No trial is reviewed yet.";
+    $("advice-scope").textContent = participant && `For ${participant} only`;
     $("advice-remaining").textContent = partial
       ? "Not every participant has been read."
       : estimate(advice, this.queue.sampling);

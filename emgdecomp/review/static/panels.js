@@ -118,7 +118,7 @@ export function showSaving({ jobs, failure }, { state: link, explanation }) {
 
 export function showSession({ study, reviewer, independent, blind, warnings }) {
   document.title = `${study} · review onsets`;
-  $("reviewer").title = write("reviewer", independent ? `${reviewer}, independent` : reviewer);
+  $("reviewer").title = write("reviewer", independent ? `Independent: ${reviewer}` : reviewer);
   $("blind").firstChild.textContent = blind ? "Blind" : "Unblinded";
   $("blind").classList.toggle("open", !blind);
   $("warnings").hidden = !warnings.length;
