@@ -162,6 +162,11 @@ def edit_of(trial, shift=0.0, /, **changes):
     } | changes
 
 
+def save_trial(client, participant, trial, shift=0.0, **changes):
+    shown = client.get("/api/trial", params={"participant": participant, "trial": trial}).json()
+    client.put("/api/trial", json=edit_of(shown, shift, **changes)).raise_for_status()
+
+
 def log_lines(study):
     files = sorted((study.parent / "corrections").glob("*.jsonl"))
     return [json.loads(line) for file in files for line in file.read_bytes().splitlines()]

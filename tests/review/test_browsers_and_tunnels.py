@@ -103,16 +103,16 @@ def test_the_page_recovers_by_itself_when_the_tunnel_is_back(
         page = open_page(address)
         page.select_option("#order", "recorded")
         assert on_screen(page) == ("S1", 1)
-    press(page, *["ArrowDown"] * 23)
-    shows(page, saving="Not connected", empty=re.compile("trial 24 cannot be shown"))
+    press(page, *["ArrowDown"] * 5)
+    shows(page, saving="Not connected", empty=re.compile("trial 6 cannot be shown"))
     with forwarding(near, process.port):
-        shows(page, title="S1 · trial 24", saving="✓ All saved")
+        shows(page, title="S1 · trial 6", saving="✓ All saved")
         expect(page.locator("#plot")).to_be_visible()
         expect(page.locator("#trouble")).to_be_hidden()
     press(page, "ArrowRight")
     shows(page, saving="Not saved")
     with forwarding(near, process.port):
-        saved(page, automatic.pmt[24] + SAMPLE)
+        saved(page, automatic.pmt[6] + SAMPLE)
         assert len(edits(page, shared_study)) == 1
 
 

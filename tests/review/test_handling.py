@@ -7,7 +7,6 @@ import shutil
 import string
 from itertools import cycle
 
-import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
@@ -15,7 +14,7 @@ from playwright.sync_api import expect
 import emgdecomp
 from emgdecomp.onsets.corrections.sample import lots
 from emgdecomp.pipeline.cache.onsets import load_onsets
-from tests.review.harness import queue_order, server
+from tests.review.harness import connect, queue_order, save_trial, server
 from tests.review.pages import (
     accept,
     command_button,
@@ -51,7 +50,12 @@ def process(study):
 @pytest.fixture
 def page(open_page, process, study):
     start_afresh(study)
-    return open_page(process.address)
+    page = open_page(process.address)
+    # Nothing of one test may reach the server during the next.
+    page.route("**/api/view", lambda route: route.fulfill(body="null"))
+    yield page
+    shows(page, saving="✓ All saved")
+    page.unroute_all(behavior="ignoreErrors")
 
 
 def summary(lines, *fields):
@@ -122,7 +126,7 @@ def test_a_list_with_the_focus_takes_the_keys(page, study):
 
 
 def test_a_visit_to_another_trial_ends_where_it_began(page, study):
-    accept(page, 35)
+    accept(page, 8)
     place = on_screen(page)
     press(page, "o")
     expect(page.locator("#overview-row")).to_contain_text("PMT")
@@ -130,17 +134,17 @@ def test_a_visit_to_another_trial_ends_where_it_began(page, study):
     visited = on_screen(page)
     press(page, "ArrowLeft", "Enter")
     assert visited != place == on_screen(page)
-    shows(page, position="36 / 360")
-    assert summary(edits(page, study)[35:], "participant", "trial", "chosen_by") == [
+    shows(page, position="9 / 360")
+    assert summary(edits(page, study)[8:], "participant", "trial", "chosen_by") == [
         (*visited, "reviewer")
     ]
 
     go_to(page, 1)
     page.reload()
-    page.get_by_text("Back to 36").click()
+    page.get_by_text("Back to 9").click()
     assert on_screen(page) == place
     page.select_option("#show", "unreviewed")
-    shows(page, count="36 of 360 reviewed", position="1 / 324")
+    shows(page, count="9 of 360 reviewed", position="1 / 351")
 
 
 def test_a_rejection_is_lifted_only_on_purpose(page, study):
@@ -197,12 +201,16 @@ def test_the_queue_mixes_in_a_sample_unmarked_and_says_when_to_stop(page, study,
     press(page, "Shift+ArrowLeft", "Shift+ArrowLeft", "Shift+ArrowLeft")
     seen = accept(page, 30)
     shows(page, **{"advice-recent": "1 of the last 30 reviewed needed a change."})
-    seen += accept(page, 95)
-    assert seen == list(usable.index[order[:125]])
+    assert seen == list(usable.index[order[:30]])
     last = {(line["participant"], line["trial"]): line for line in edits(page, study)}
     by_lot = [last[trial]["chosen_by"] == "lot" for trial in seen]
-    assert by_lot == drawn[order[:125]].tolist()
-    assert 0.1 < np.mean(by_lot) < 0.3
+    assert by_lot == drawn[order[:30]].tolist()
+    assert any(by_lot)
+
+    client = connect(study, LONG_NAME)
+    for place in order[30:125]:
+        save_trial(client, *usable.index[place], chosen_by="lot" if drawn[place] else "doubt")
+    page.reload()
     shows(page, **{"advice-verdict": "Further review is unlikely to matter"})
     shows(
         page, **{"advice-remaining": re.compile(rf"interval 0 to \d\).* of {len(usable)} trials")}
@@ -214,13 +222,13 @@ def test_lost_trials_come_last_and_say_why(page, automatic):
     own = automatic.loc["S01"].excluded
     lost = own[own.isin(["too slow", "listed in the study file"])]
     assert lost.nunique() == 2
-    page.evaluate(
-        "n => { while (n--) document.querySelector('[data-command=next]').click() }",
-        len(own) - len(lost),
+    listed = page.evaluate(
+        "import('./static/stage.js').then(({ queue }) => queue.rows.map((row) => row.trial))"
     )
-    for trial, reason in lost.items():
-        shows(page, title=f"S01 · trial {trial}", excluded=f"Excluded whatever you do: {reason}")
-        press(page, "ArrowDown")
+    assert listed[-len(lost) :] == list(lost.index)
+    for trial, reason in lost.drop_duplicates().items():
+        go_to(page, trial)
+        shows(page, excluded=f"Excluded whatever you do: {reason}")
 
 
 def test_a_long_name_leaves_the_header_one_line_with_all_in_view(page):

@@ -145,7 +145,7 @@ def test_every_trial_shows_the_times_of_the_table_with_all_aids_on(tab, study, r
 
 
 def test_the_overview_opens_the_chosen_trial(tab, study, run):
-    page = tab()
+    page = tab(1)
     press(page, "o")
     expect(page.locator("#overview-row")).to_contain_text("PMT")
     press(page, "Home", "ArrowDown", "Enter")

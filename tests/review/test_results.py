@@ -12,7 +12,7 @@ from emgdecomp.report.sections import methods_review
 from emgdecomp.report.stored import StoredResults
 from emgdecomp.trials.permutation import permutation_p
 from tests.report.reading import numbers_without_a_csv, read_page
-from tests.review.harness import connect, edit_of, queue_order
+from tests.review.harness import connect, queue_order, save_trial
 
 
 @pytest.fixture
@@ -23,11 +23,6 @@ def study(three_people, tmp_path):
 def table(study, name):
     path = study.parent / "results" / f"{name}.csv"
     return pd.read_csv(path, index_col=["participant", "trial"])
-
-
-def save(client, participant, trial, shift=0.0, **changes):
-    shown = client.get("/api/trial", params={"participant": participant, "trial": trial}).json()
-    client.put("/api/trial", json=edit_of(shown, shift, **changes)).raise_for_status()
 
 
 def queue(client):
@@ -49,7 +44,7 @@ def sentences(study):
 
 def test_the_reason_for_a_rejection_is_kept_when_another_exclusion_comes_first(study):
     slow = table(study, "trials").query("excluded == 'too slow'").index[0]
-    save(connect(study), *slow, status="rejected", reason="50 Hz hum")
+    save_trial(connect(study), *slow, status="rejected", reason="50 Hz hum")
     emgdecomp.run(study, until="trials", jobs=1)
     trials = table(study, "trials")
     assert trials.loc[slow, ["excluded", "rejected"]].tolist() == ["too slow", "50 Hz hum"]
@@ -64,7 +59,7 @@ def test_the_methods_give_the_samples_error_and_a_difference_between_conditions(
     seen = usable[:60]
     moved = automatic[factor][seen.index] == level
     for (place, row), wrong in zip(seen.iterrows(), moved, strict=True):
-        save(client, *place, -0.02 * wrong, chosen_by=row.chosen_by)
+        save_trial(client, *place, -0.02 * wrong, chosen_by=row.chosen_by)
     emgdecomp.run(study, jobs=1)
 
     sample = usable.index[usable.lot <= seen.lot[seen.chosen_by == "lot"].max()]
@@ -85,7 +80,7 @@ def test_the_methods_give_the_samples_error_and_a_difference_between_conditions(
 def test_a_reviewer_who_stops_only_at_wrong_trials_gives_no_error_rate(study):
     client = connect(study)
     for place in queue(client).query("chosen_by == 'lot'").index[[9, 19]]:
-        save(client, *place, -0.02, chosen_by="lot")
+        save_trial(client, *place, -0.02, chosen_by="lot")
     text = sentences(study)
     assert "too many for it to measure" in text
     assert "No difference was found by" in text

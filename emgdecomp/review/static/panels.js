@@ -74,23 +74,26 @@ function exclusion({ lost, state, onset_problem: problem, rt }, bursts, pmt, ses
   return state.status === "unreviewed" && problem ? `Excluded unless accepted: ${problem}` : "";
 }
 
-function tally(rows) {
-  let reviewed = 0;
-  for (const row of rows) reviewed += row.verdict !== "unreviewed";
-  return { reviewed, text: `${count(reviewed)} of ${count(rows.length)}` };
+function tally(tables) {
+  let [reviewed, trials] = [0, 0];
+  for (const table of tables) {
+    trials += table.size;
+    for (const row of table.values()) if (row.verdict !== "unreviewed") reviewed += 1;
+  }
+  return { reviewed, trials, text: `${count(reviewed)} of ${count(trials)}` };
 }
 
 /** Progress is the whole study's, whichever trials the list shows. */
 export function showProgress(queue, view, session) {
-  const everything = queue.scope({});
-  const { reviewed, text } = tally(everything);
+  const { reviewed, trials, text } = tally(queue.tables.values());
+  const own = queue.tables.get(view.participant);
   const parts = [
     `${text} reviewed`,
-    view.participant && `${view.participant}: ${tally(queue.scope(view)).text}`,
+    own && `${view.participant}: ${tally([own]).text}`,
     session.loading && `read ${session.participants.length} of ${session.expected} participants…`,
   ];
   $("count").title = write("count", parts.filter(Boolean).join(" · "));
-  Object.assign($("progress"), { max: everything.length || 1, value: reviewed });
+  Object.assign($("progress"), { max: trials || 1, value: reviewed });
   write("position", `${count(queue.at + 1)} / ${count(queue.rows.length)}`);
   button("back").firstChild.textContent = `Back to ${count(queue.at + 1)}`;
   button("back").hidden = !queue.aside;
