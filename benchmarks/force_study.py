@@ -2,6 +2,7 @@
 
 python benchmarks/force_study.py OUT table      one RT table and one PMT table, 16 x 2,400 trials
 python benchmarks/force_study.py OUT pipeline   the whole analysis, from BDF files to the report
+python benchmarks/force_study.py OUT times      how long the regression takes in each of 20 studies
 
 The truth is each participant's posterior mean in the authors' two fits.
 """
@@ -9,6 +10,7 @@ The truth is each participant's posterior mean in the authors' two fits.
 import argparse
 import itertools
 import shutil
+import time
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,7 @@ import pandas as pd
 from published import SHARED, command, fit
 from scipy.special import expit, logit
 
+import emgdecomp
 from emgdecomp.files import shipped
 from emgdecomp.simulation.trials import simulate_trials
 
@@ -92,7 +95,25 @@ def table(out):
     print(f"{inside} of {2 * len(TABLE_1)} values of Table 1 lie inside our intervals")
 
 
-def pipeline(out, participants, trials, seed):
+def times(out, studies):
+    """RT and PMT in turn, cut at 1.5 s as in the paper. Studies in OUT/times.csv are kept."""
+    path = out / "times.csv"
+    for seed in range(len(pd.read_csv(path)) if path.exists() else 0, studies):
+        outcome, sides = ["rt", "pmt"][seed % 2], pd.DataFrame({"stimulus": ["left", "right"] * 50})
+        trials = simulate_trials(true_parameters(outcome).merge(sides, how="cross"), 100 + seed)
+        trials = trials.loc[trials.rt < 1.5, ["participant", *CODES, "stimulus", "response", "rt"]]
+        started = time.process_time()
+        info = emgdecomp.fit(trials, "weindel-regression", seed=seed, jobs=1).info
+        row = {"outcome": outcome, "cpu_seconds": time.process_time() - started}
+        row |= {key: info[key] for key in ("converged", "reliable", "draws", "target_accept")}
+        pd.DataFrame([row]).to_csv(path, mode="a", header=not path.exists(), index=False)
+    found = pd.read_csv(path)
+    print(found.round(2).to_string())
+    print(f"The slowest takes {found.cpu_seconds.max() / found.cpu_seconds.median():.1f} medians")
+
+
+def recordings(out, participants, trials, seed):
+    """The paper's study file, beside simulated recordings."""
     truth = true_parameters("pmt")
     truth = truth[truth.participant.isin(truth.participant.unique()[:participants])].copy()
     # Motor time with the paper's effects: SAT 24 ms; force 93 ms under accuracy, 59 under speed.
@@ -104,6 +125,11 @@ def pipeline(out, participants, trials, seed):
         options = ["--out", study, "--trials", trials, "--seed", seed]
         command("simulate", "recordings", out / "parameters.csv", *options)
     (study / "weindel.toml").write_bytes((shipped("pipelines") / "weindel.toml").read_bytes())
+    return study / "weindel.toml"
+
+
+def pipeline(out, participants, trials, seed):
+    study = recordings(out, participants, trials, seed).parent
     shutil.rmtree(study / "results", ignore_errors=True)
     yardstick = min(
         fit(SHARED / "examples/published-ddm.toml", out / "published") for _ in range(2)
@@ -121,7 +147,7 @@ def pipeline(out, participants, trials, seed):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
-    parser.add_argument("part", choices=["table", "pipeline"])
+    parser.add_argument("part", choices=["table", "pipeline", "times"])
     parser.add_argument("--participants", type=int, default=16, help="for the pipeline")
     parser.add_argument("--trials", type=int, default=2400, help="of each, for the pipeline")
     parser.add_argument("--seed", type=int, default=1, help="of the recordings")
@@ -129,5 +155,7 @@ if __name__ == "__main__":
     options.out.mkdir(parents=True, exist_ok=True)
     if options.part == "table":
         table(options.out)
+    elif options.part == "times":
+        times(options.out, 20)
     else:
         pipeline(options.out, options.participants, options.trials, options.seed)
