@@ -42,6 +42,13 @@ Out = Annotated[
     Path | None, Parameter(help="Results folder; by default results/ beside the study file.")
 ]
 Jobs = Annotated[int | None, Parameter(help="How many cores to use; by default all.")]
+Variants = Annotated[
+    tuple[str, ...],
+    Parameter(
+        help="A shipped variant to add to the study's own, such as wider-priors; usual for all.",
+        show_default=False,
+    ),
+]
 Table = Annotated[Path, Parameter(help="A trial table: CSV, TSV or xlsx.")]
 Columns = Annotated[
     tuple[str, ...],
@@ -106,6 +113,7 @@ def run(
     *,
     out: Out = None,
     until: Literal["trials", "fits"] | None = None,
+    variant: Variants = (),
     jobs: Jobs = None,
 ) -> int:
     """Go from recordings to trials, fits and the report, redoing only what is out of date.
@@ -113,7 +121,7 @@ def run(
     Args:
         until: Stop once the trial tables, or the fits and their comparisons, are written.
     """
-    done = emgdecomp.run(study, out, until=until, jobs=jobs)
+    done = emgdecomp.run(study, out, until=until, jobs=jobs, variants=variant)
     show.run(done)
     return 0 if done.ok else MARKED
 
@@ -199,12 +207,18 @@ def fit(
 def compare(fit: list[Path], /, *, out: Path) -> int:
     """Set one model's effects on several outcomes side by side, or rank models of the same trials.
 
+    Fits of one model to one outcome, on any trials, also get variant_effects.csv and its figure.
+
     Args:
         fit: Two or more folders written by `fit` or `run`.
         out: The folder to write the table to.
     """
     compared = emgdecomp.compare(fit, out)
     show.comparison(compared.table, compared.note, fit)
+    if compared.variants is not None:
+        from emgdecomp.cli.show_follow_ups import changes
+
+        changes(compared.variants)
     show.unreliable(fit)
     show.line(f"The whole table is {out / 'comparison.csv'}")
     return 0 if compared.table["converged"].all() else MARKED
@@ -264,9 +278,9 @@ def simulate_recordings(
 
 
 @app.command(sort_key=9)
-def report(study: Study, /, *, out: Out = None, jobs: Jobs = None) -> int:
+def report(study: Study, /, *, out: Out = None, variant: Variants = (), jobs: Jobs = None) -> int:
     """Write the report from the trials and whichever fits are current, without fitting."""
-    done = emgdecomp.run(study, out, fitting=False, jobs=jobs)
+    done = emgdecomp.run(study, out, fitting=False, jobs=jobs, variants=variant)
     show.run(done)
     return 0 if done.ok else MARKED
 

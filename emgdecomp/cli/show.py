@@ -113,7 +113,11 @@ def run(done: RunSummary, recovery: pd.DataFrame | None = None) -> None:
         shown["truth"] = _formatted(recovery["truth"], times)
         shown["estimate"] = _estimates(recovery, times)
         table(shown, _marked("The simulated truth, and what was found", infos))
-    unreliable(done.fits.values())
+    if done.tables:
+        from emgdecomp.cli.show_follow_ups import follow_ups
+
+        follow_ups(done.tables)
+    unreliable([*done.fits.values(), *done.variant_fits.values()])
     for name, reason in done.incomplete.items():
         line(f"INCOMPLETE: participant {name}: {reason}.", "red")
     for failure in done.failures:
@@ -128,10 +132,13 @@ def run(done: RunSummary, recovery: pd.DataFrame | None = None) -> None:
 def unreliable(folders: Iterable[Path]) -> None:
     """Why each unreliable fit is so, and what each hardly identifies."""
     for folder in folders:
-        if not (info := read_record(folder))["reliable"]:
-            line(f"{mark([info])}: {folder.absolute().name}: {reasons(info)}", "red")
+        info, name = read_record(folder), folder.absolute().name
+        if variant := info.get("study_variant"):
+            name += f" under {variant}"
+        if not info["reliable"]:
+            line(f"{mark([info])}: {name}: {reasons(info)}", "red")
         elif weak := hardly_identified(info):
-            line(f"{folder.absolute().name}: {weak}")
+            line(f"{name}: {weak}")
 
 
 def _console() -> Console:

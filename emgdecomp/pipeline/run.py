@@ -1,6 +1,7 @@
 """The main job: bring a study's results up to date."""
 
 import json
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -8,20 +9,21 @@ from typing import Any, Literal
 import pandas as pd
 
 from emgdecomp.errors import InputError
-from emgdecomp.onsets.corrections import read_corrections
+from emgdecomp.onsets.corrections import Corrections, read_corrections
 from emgdecomp.pipeline.cache.digests import Inputs, code_digest, digest
 from emgdecomp.pipeline.cache.messages import without_absolute_paths
 from emgdecomp.pipeline.cache.onsets import StoredOnsets, update_onsets
 from emgdecomp.pipeline.cache.results_folder import ResultsFolder, open_results
 from emgdecomp.pipeline.execution.workers import Workers, attempt
-from emgdecomp.pipeline.steps.trial_tables import trial_inputs, write_trial_tables
-from emgdecomp.pipeline.study.analyses import PlannedFit, plan_comparisons, plan_fits
+from emgdecomp.pipeline.steps import follow_ups
+from emgdecomp.pipeline.steps.trial_tables import TRIALS, trial_inputs, write_trial_tables
+from emgdecomp.pipeline.steps.variants import Branches, repeated_fits
+from emgdecomp.pipeline.study.analyses import PlannedFit, plan_fits
 from emgdecomp.pipeline.study.settings import Study, StudySource, locate
 from emgdecomp.pipeline.summary import Compared, Failure, RunSummary
 from emgdecomp.progress import notice, say, say_redoing
 from emgdecomp.tables import read_written, write_table
 
-TRIALS = "the trial tables"
 FAILURES = "failures.csv"
 NOTICES = "notices.csv"
 REPORT = "the report"
@@ -35,6 +37,7 @@ def run(
     until: Literal["trials", "fits"] | None = None,
     fitting: bool = True,
     jobs: int | None = None,
+    variants: Iterable[str] = (),
 ) -> RunSummary:
     """Make whichever results are missing or out of date, and take away what no longer holds.
 
@@ -50,6 +53,8 @@ def run(
         If false, the comparisons and the report cover only the fits that are already current.
     jobs
         How many cores to use; by default all.
+    variants
+        Shipped variants to add to the study's own, by name; ``"usual"`` stands for them all.
 
     Returns
     -------
@@ -59,9 +64,12 @@ def run(
     if until not in (None, "trials", "fits"):
         raise InputError(f"A run cannot stop at '{until}'. Give 'trials' or 'fits'.")
     study, out = locate(study, out)
+    study = study.with_variants(variants)
     planned = plan_fits(study)
+    follow_ups.check_questions(study, planned)
+    repeated = repeated_fits(study, planned)
     with Workers(study.cluster, jobs) as workers, open_results(out) as results:
-        steps = _Steps(study, planned, results, workers)
+        steps = _Steps(study, planned, Branches(repeated, results, workers), results, workers)
         if until != "trials":
             steps.check_new_models()
         everyone = update_onsets(study, out, workers)
@@ -73,8 +81,10 @@ def run(
             if fitting:
                 steps.update_fits()
             steps.update_comparisons()
+            steps.update_follow_ups()
         if until is None:
             steps.update_report()
+        redone += steps.branches.onsets_redone
         done = steps.summary([f"the onsets of {name}" for name in redone])
     if not done.redone and not done.failures:
         say("Nothing was out of date.")
@@ -85,17 +95,21 @@ class _Steps:
     """Each step's files leave the results before anything that they were made from changes."""
 
     def __init__(
-        self, study: Study, planned: list[PlannedFit], results: ResultsFolder, workers: Workers
+        self,
+        study: Study,
+        planned: list[PlannedFit],
+        branches: Branches,
+        results: ResultsFolder,
+        workers: Workers,
     ) -> None:
         self.study = study
         self.results = results
         self.workers = workers
         self.settings = study.model_dump(mode="json")
-        self.fits = {f"fits/{fit.name}": fit for fit in planned}
-        self.comparisons = {
-            f"fits/{name}.csv": {label: f"fits/{fit}" for label, fit in members.items()}
-            for name, members in plan_comparisons(planned).items()
-        }
+        self.planned, self.branches = planned, branches
+        # By step. They are filled once the trials show which fits the variants can share.
+        self.fits, self.comparisons = branches.fits, branches.comparisons
+        self.follow_ups: dict[str, follow_ups.FollowUp] = {}
         self.inputs: dict[str, Inputs] = {}
         self.trials: dict[str, Any] = {}
         self.failures: list[Failure] = []
@@ -103,7 +117,7 @@ class _Steps:
     def check_new_models(self) -> None:
         """A model that was fitted needs no check, and the parser is slow to import."""
         fitted = {step.inputs.get("the model") for step in self.results.steps.values()}
-        for fit in self.fits.values():
+        for fit in self.planned:
             if digest(fit.model) not in fitted:
                 fit.check_formulas()
 
@@ -113,12 +127,13 @@ class _Steps:
         inputs = self.inputs[TRIALS] = trial_inputs(self.study, everyone, log, results.cache)
         staged = None
         if say_redoing("Making", {TRIALS: results.why(TRIALS, inputs)}):
-            staged = results.staging()
-            self.trials = write_trial_tables(self.study, everyone, log, staged)
-            self._shorten_messages(staged)
+            staged, self.trials = self._stage_trials(self.study, everyone, log)
         else:
             self.trials = results.steps[TRIALS].facts
         self.failures = [Failure("participant", *each) for each in self.trials["failures"].items()]
+        self.branches.add_main(self.study, self.planned, inputs, self.trials)
+        self.branches.add_variants(everyone, log, self._stage_trials)
+        self.failures += self.branches.failures()
         self._retire_stale()
         self._list_failures()
         if staged:
@@ -128,6 +143,7 @@ class _Steps:
             if notices[MOST_NOTICES:]:
                 notice(f"{len(notices) - MOST_NOTICES} more notes are in {NOTICES}.")
             results.publish(TRIALS, inputs, staged, facts=self.trials)
+        self.branches.publish_trials()
 
     def update_fits(self) -> None:
         reasons = {step: self.results.why(step, self.inputs[step]) for step in self.fits}
@@ -137,20 +153,20 @@ class _Steps:
 
         todo = [fit for step, fit in self.fits.items() if reasons[step]]
         snapshots = check_planned(todo, self.results)
-        say_redoing("Fitting", {fit.name: reasons[f"fits/{fit.name}"] for fit in todo})
+        say_redoing("Fitting", {fit.label: reasons[fit.step] for fit in todo})
         omitted = list(self.trials["failures"])
         for fit, staged, result in fit_planned(
             todo, snapshots, self.study.seed, omitted, self.results, self.workers
         ):
-            step = f"fits/{fit.name}"
+            step = fit.step
             for message in result.notices:
-                notice(f"{fit.name}: {message}")
-            self.results.retire(REPORT, f"{fit.name} was fitted")
+                notice(f"{fit.label}: {message}")
+            self.results.retire(REPORT, f"{fit.label} was fitted")
             if result.error:
-                self._fail(Failure("fit", fit.name, result.failure))
+                self._fail(Failure("fit", fit.label, result.failure))
             else:
-                self.results.publish(step, self.inputs[step], staged, under="fits", costly=True)
-                say(f"Fitted {fit.name}.")
+                self.results.publish(step, self.inputs[step], staged, under=fit.folder, costly=True)
+                say(f"Fitted {fit.label}.")
 
     def update_comparisons(self) -> None:
         for step, members in self.comparisons.items():
@@ -164,10 +180,32 @@ class _Steps:
                 result = attempt(write, staged)
                 self.results.retire(REPORT, f"{step} was made")
                 if result.error:
-                    self._fail(Failure("comparison", Path(step).stem, result.failure))
+                    self._fail(
+                        Failure(
+                            "comparison",
+                            step.removeprefix("fits/").removesuffix(".csv"),
+                            result.failure,
+                        )
+                    )
                 else:
-                    facts = {"note": result.value}
-                    self.results.publish(step, self.inputs[step], staged, under="fits", facts=facts)
+                    facts, under = {"note": result.value}, step.rpartition("/")[0]
+                    self.results.publish(step, self.inputs[step], staged, under=under, facts=facts)
+
+    def update_follow_ups(self) -> None:
+        """They cover whichever fits are current, so they are made again when more are."""
+        results = self.results
+        covers = [step for step in self.branches.inputs if step in results.steps]
+        for step, each in self.follow_ups.items():
+            reason = results.why(step, each.inputs)
+            if not reason and results.steps[step].facts["covers"] != covers:
+                reason = "the fits changed"
+            if say_redoing("Making", {step: reason}):
+                failures = each.write(staged := results.staging())
+                results.retire(REPORT, f"{step} were made")
+                facts = {"covers": covers, "failures": failures}
+                results.publish(step, each.inputs, staged, facts=facts)
+            for failure in results.steps[step].facts["failures"]:
+                self._fail(Failure(*failure))
 
     def update_report(self) -> None:
         if say_redoing("Making", {REPORT: self.results.why(REPORT, self.inputs[REPORT])}):
@@ -180,14 +218,18 @@ class _Steps:
 
     def summary(self, redone: list[str]) -> RunSummary:
         folder, steps = self.results.folder, self.results.steps
-        fits = {fit.name: folder / step for step, fit in self.fits.items() if step in steps}
+        fits = {fit.label: folder / step for step, fit in self.fits.items() if step in steps}
+        main = self.branches.all[0]
+        made = [name for step in self.follow_ups if step in steps for name in steps[step].outputs]
         return RunSummary(
             folder=folder,
             participants=self.trials["participants"],
             trials=self.trials["trials"],
             kept=self.trials["kept"],
             incomplete=self.trials["incomplete"],
-            fits=fits,
+            fits={name: path for name, path in fits.items() if name in main.fits},
+            variant_fits={name: path for name, path in fits.items() if name not in main.fits},
+            tables={Path(name).stem: folder / name for name in made},
             comparisons={
                 Path(step).stem: Compared(
                     folder / step,
@@ -195,7 +237,7 @@ class _Steps:
                     [self.fits[f].name for f in own.values()],
                 )
                 for step, own in self.comparisons.items()
-                if step in steps
+                if step in steps and step in main.comparisons.values()
             },
             report=folder / "report.html" if REPORT in steps else None,
             unconverged=[
@@ -210,12 +252,8 @@ class _Steps:
     def _retire_stale(self) -> None:
         """Once the new trials are known, so are the inputs of every later step."""
         results, inputs = self.results, self.inputs
-        for step, fit in self.fits.items():
-            inputs[step] = fit.inputs(self.trials, self.study.seed)
-            if not fit.model.table.is_empty:  # It can give any column a name that the model reads.
-                inputs[step]["the trials"] = digest(self.trials["columns"])
-        for step, members in self.comparisons.items():
-            inputs[step] = {fit: digest(inputs[fit]) for fit in members.values()}
+        self.follow_ups = follow_ups.plan_follow_ups(self.branches, results)
+        inputs |= self.branches.inputs | {step: x.inputs for step, x in self.follow_ups.items()}
         inputs[REPORT] = {step: digest(own) for step, own in inputs.items()} | {
             "the study file": digest(self.settings | {"cluster": None}),
             "emgdecomp": code_digest(),
@@ -229,20 +267,28 @@ class _Steps:
         stale = {step: reason for step, reason in reasons.items() if reason}
         if stale:
             results.retire(REPORT, stale.get(REPORT) or next(iter(stale.values())))
-        for step in sorted(stale, key=lambda step: (step in self.fits) + 2 * (step == TRIALS)):
+        for step in sorted(stale, key=self._leaving_order):
             results.retire(step, stale[step])
+
+    def _leaving_order(self, step: str) -> int:
+        """The report has left. Trial tables go last, and fits before them."""
+        made = self.results.steps.get(step)
+        return 2 if step.startswith(TRIALS) else int(bool(made and made.costly))
 
     def _shorten(self, message: str) -> str:
         study = self.study
         read = [study.folder / "corrections", self.results.cache, study.participants.table]
         return without_absolute_paths(message, study.folder, filter(None, read))
 
-    def _shorten_messages(self, staged: Path) -> None:
-        """Those of the step that makes the trial tables."""
-        facts = self.trials
+    def _stage_trials(
+        self, study: Study, everyone: list[StoredOnsets], log: Corrections
+    ) -> tuple[Path, dict[str, Any]]:
+        """The folder with the new trial tables, and their facts. No message has a whole path."""
+        facts = write_trial_tables(study, everyone, log, staged := self.results.staging())
         facts["notices"] = list(map(self._shorten, facts["notices"]))
         facts["failures"] = {name: self._shorten(why) for name, why in facts["failures"].items()}
         write_table(read_written(staged / NOTICES).map(self._shorten), staged / NOTICES)
+        return staged, facts
 
     def _fail(self, failure: Failure) -> None:
         self.failures.append(failure._replace(reason=self._shorten(failure.reason)))

@@ -1,12 +1,12 @@
 """What `run` returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 
 class Failure(NamedTuple):
-    kind: Literal["participant", "fit", "comparison", "report"]
+    kind: Literal["participant", "fit", "comparison", "variant", "question", "report"]
     name: str
     reason: str
 
@@ -36,6 +36,10 @@ class RunSummary:
     failures: list[Failure]
     redone: list[str]
     """The steps that this run had to do."""
+    variant_fits: dict[str, Path] = field(default_factory=dict)
+    """Those that the variants do not share with the study itself."""
+    tables: dict[str, Path] = field(default_factory=dict)
+    """Those of the hypotheses, the individual differences and the variants, by name."""
 
     @property
     def ok(self) -> bool:

@@ -1,7 +1,7 @@
 """Fits side by side: their effects where they explain different things, else their criteria."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -12,9 +12,10 @@ from emgdecomp.compute import Compute
 from emgdecomp.errors import InputError
 from emgdecomp.inference.result import FitData
 from emgdecomp.inference.uncertainty import Draws, Resamples, Uncertainty
-from emgdecomp.posterior import criteria
+from emgdecomp.posterior import criteria, tables
 from emgdecomp.posterior.contrasts import KEYS, effect_draws
 from emgdecomp.posterior.paired import PARTICIPANT, TRIAL, Influence, paired_difference, shared_unit
+from emgdecomp.posterior.variants import side_by_side
 from emgdecomp.trials.columns import SIZES
 from emgdecomp.trials.outcomes import FIRST_ONSET
 
@@ -44,12 +45,30 @@ class Comparison:
     kind: Literal["effects", "criteria"]
     table: pd.DataFrame
     note: str
+    variants: pd.DataFrame | None = None
+    """For fits of one model to one outcome, a row for each effect in each, and what changes."""
 
 
 def compare(fits: Mapping[str, FitData], compute: Compute | None = None) -> Comparison:
     """Criteria for rival accounts of the same observations, and otherwise effects."""
     if len(fits) < 2:
         raise InputError("A comparison needs at least two different fits. Name another.")
+    first = next(iter(fits.values()))
+    if any(_claims(fit) != _claims(first) for fit in fits.values()):
+        return _compare(fits, compute, are_variants=False)
+    effects = {name: tables.effects(fit).assign(outcome=fit.outcome) for name, fit in fits.items()}
+    return replace(_compare(fits, compute, are_variants=True), variants=side_by_side(effects))
+
+
+def _claims(fit: FitData) -> tuple[object, ...]:
+    """What fits must share for each effect to mean the same in all."""
+    model = fit.model
+    return fit.outcome, model.kind, model.free_formulas(), model.coding, model.reference
+
+
+def _compare(
+    fits: Mapping[str, FitData], compute: Compute | None, are_variants: bool
+) -> Comparison:
     outcomes = [fit.outcome for fit in fits.values()]
     distinct = len(set(outcomes)) == len(outcomes)
     first = next(iter(fits.values())).model
@@ -66,7 +85,7 @@ def compare(fits: Mapping[str, FitData], compute: Compute | None = None) -> Comp
     if (
         (distinct and one_model)
         or not all(model.is_posterior for model in models)
-        or (of_measures and len(set(observations.values())) > 1)
+        or ((of_measures or are_variants) and len(set(observations.values())) > 1)
     ):
         return _effects(dict(zip(outcomes if distinct else fits, fits.values(), strict=True)))
     criteria.refuse_unlike(observations)

@@ -43,7 +43,9 @@ from emgdecomp.report.sections import (
     mixed,
     motor_accounts,
     quality,
+    questions,
     selection,
+    variants,
 )
 from emgdecomp.report.sections.predictive import predictive
 from emgdecomp.report.stored import StoredResults, of_process
@@ -51,6 +53,9 @@ from emgdecomp.tables import write_table
 
 SECTIONS: dict[str, Callable[[StoredResults], Iterable[Block]]] = {
     "Findings": findings.findings,
+    "Hypotheses": questions.hypotheses,
+    "Individual differences": questions.individual_differences,
+    "Variants": variants.variants,
     "Accounts of motor time": motor_accounts.motor_accounts,
     "Encoding time": encoding.encoding,
     "Premotor and motor time": measures.times,

@@ -10,7 +10,7 @@ from emgdecomp import wfpt
 from emgdecomp.errors import InputError
 from emgdecomp.inference.fitting import fit
 from emgdecomp.inference.verdict import verdict
-from emgdecomp.posterior import tables
+from emgdecomp.posterior import criteria, tables
 from emgdecomp.posterior.comparison import compare
 from emgdecomp.trials.table import load_trials
 from tests.inference.studies import ddm, parts, simulated_study
@@ -89,8 +89,12 @@ def test_a_slow_tail_that_was_cut_off_is_allowed_for():
 
     plain = fitted(table, truncation=False)
     assert plain.draws("v").mean() > 1.6
+    fits = {"windows": found, "plain": plain}
+    assert compare(fits).variants.query("parameter == 'v'")["shift"].iloc[1] > 2
     with pytest.raises(InputError, match="truncation"):
-        compare({"windows": found, "plain": plain})
+        criteria.refuse_unlike(
+            {name: ("rt", criteria.fingerprint(x)[0]) for name, x in fits.items()}
+        )
 
 
 def test_a_deadline_in_one_condition_makes_no_effect_and_any_model_has_its_windows():

@@ -84,6 +84,8 @@ class Family(ModelFile):
 
     priors: dict[str, ParameterPriors] = Field(default_factory=dict)
     """For each formula, priors that replace the defaults."""
+    prior_width: float = Field(default=1.0, ge=0.01, le=100)
+    """What the width of every prior, given or default, is multiplied by."""
     sampler: SamplerSettings = SamplerSettings()
     """Rarely needed: the defaults sample until convergence."""
 
@@ -106,6 +108,8 @@ class Family(ModelFile):
             for name, value in self.fixed_values().items()
             if declared[name].role != "contaminant share"
         ]
+        if self.prior_width != 1:
+            own += f", with their widths multiplied by {self.prior_width:g}"
         said = [f"Priors were emgdecomp's defaults{own}."]
         return said + [f"We fixed {listed(held)}."] * bool(held)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from emgdecomp.inference.families.family import Array, Family, Index
 from emgdecomp.inference.formulas.design import Design, Group
+from emgdecomp.inference.formulas.prior_width import widened
 from emgdecomp.inference.formulas.priors import ParameterPriors, Prior
 from emgdecomp.inference.parameters import Parameter
 from emgdecomp.inference.regression.default_priors import (
@@ -86,7 +87,8 @@ def lay_out(model: Family, designs: dict[str, Design]) -> Layout:
     def add(variable: str, labels: list[str], their_priors: list[Prior]) -> None:
         positions[variable] = len(priors) + np.arange(len(labels))
         names.extend(labels)
-        priors.extend(their_priors)
+        width = 1.0 if variable == CORRELATION else model.prior_width
+        priors.extend(widened(prior, width) for prior in their_priors)
 
     for name, design in designs.items():
         given = model.priors.get(name, ParameterPriors())

@@ -106,7 +106,7 @@ class ResultsFolder:
         self.steps[name] = Step(inputs, outputs, costly, facts or {})
         self._write_ledger()
         for output, path in made.items():
-            (self.folder / under).mkdir(exist_ok=True)
+            (self.folder / under).mkdir(parents=True, exist_ok=True)
             path.rename(self.folder / output)
         self.published.append(name)
 

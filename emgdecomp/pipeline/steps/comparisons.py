@@ -32,17 +32,19 @@ def compare(
     fits
         The fits' folders, or a dictionary of fits or folders under their labels.
     out
-        A folder to write the table to, as ``comparison.csv``.
+        A folder to write the table to, as ``comparison.csv``. Fits of one model to one outcome also
+        get ``variant_effects.csv`` and its figure.
 
     Returns
     -------
     Comparison
-        Its `table`, with times in seconds, and a `note` on how to read it.
+        Its `table`, with times in seconds, a `note` on how to read it and, for such fits, their
+        effects side by side as `variants`.
     """
     if not isinstance(fits, Mapping):
         folders = list(dict.fromkeys(Path(folder).absolute() for folder in fits))
         names = [folder.name for folder in folders]
-        labels = names if len(set(names)) == len(names) else map(str, folders)
+        labels = names if len(set(names)) == len(names) else _distinct_parts(folders)
         fits = dict(zip(labels, folders, strict=True))
     loaded = {
         str(label): f if isinstance(f, FitData) else read_fit(Path(f)) for label, f in fits.items()
@@ -52,6 +54,7 @@ def compare(
         compared = comparison.compare(loaded, workers.compute)
         if out is not None:
             _write({"comparison": compared.table} | _tables_across(loaded.values()), Path(out))
+            _write_variants(compared.variants, loaded, Path(out))
     return compared
 
 
@@ -73,6 +76,24 @@ def write_planned(
 def _write(tables: Mapping[str, pd.DataFrame], folder: Path, prefix: str = "") -> None:
     for name, table in tables.items():
         write_table(table, folder / f"{prefix}{name}.csv")
+
+
+def _distinct_parts(folders: list[Path]) -> list[str]:
+    """Of folders that have the same name: their paths from where they part."""
+    steps = zip(*(folder.parts for folder in folders), strict=False)
+    shared = next((at for at, names in enumerate(steps) if len(set(names)) > 1), 0)
+    return [Path(*folder.parts[shared:]).as_posix() for folder in folders]
+
+
+def _write_variants(effects: pd.DataFrame | None, fits: Mapping[str, FitData], out: Path) -> None:
+    """Without any, what an earlier comparison left goes, or it would pass for this one's."""
+    for suffix in ("csv", "png", "svg"):
+        (out / f"variant_effects.{suffix}").unlink(missing_ok=True)
+    if effects is not None:
+        from emgdecomp.report.variants import save_figure
+
+        write_table(effects, out / "variant_effects.csv")
+        save_figure(effects, list(fits.values()), out / "variant_effects")
 
 
 def _tables_across(fits: Collection[FitData]) -> dict[str, pd.DataFrame]:

@@ -30,7 +30,7 @@ def check_planned(planned: list[PlannedFit], results: ResultsFolder) -> Path:
         alike[_snapshot(snapshots, each)].append(each)
     for snapshot, fits in alike.items():
         is_predictor = partial(_is_mentioned, fits)
-        trials = read_own_trials(results.folder / "trials.csv", fits[0].model.table, is_predictor)
+        trials = read_own_trials(results.folder / fits[0].trials, fits[0].model.table, is_predictor)
         for each in fits:
             _check(trials, each.model, each.outcome, each.source)
         trials.to_parquet(snapshot)
@@ -65,7 +65,7 @@ def fit_planned(
 
 def _snapshot(folder: Path, planned: PlannedFit) -> Path:
     """Models that read the trials alike share a copy."""
-    return folder / f"{digest(planned.model.table)}.parquet"
+    return folder / f"{digest([planned.trials, planned.model.table])}.parquet"
 
 
 def _is_mentioned(planned: list[PlannedFit], column: str) -> bool:
@@ -92,4 +92,6 @@ def _fit_and_write(
             "variant": planned.variant,
             "omitted_participants": omitted,
         }
+        if repeat := planned.repeat:
+            fitted.info |= {"study_variant": repeat.name, "omitted_participants": [*repeat.omitted]}
         write_fit(fitted, staged / planned.name)

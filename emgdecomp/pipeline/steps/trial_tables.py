@@ -21,8 +21,18 @@ from emgdecomp.trials.guesses import FAST_GUESS
 from emgdecomp.trials.incomplete import incomplete_participants
 from emgdecomp.trials.named import refuse_unmatched
 
+TRIALS = "the trial tables"
 # The last counts by its content, not its path.
-OTHER_SETTINGS = {"analyses", "seed", "factors", "summaries", "cluster", "title", "participants"}
+OTHER_SETTINGS = {
+    "analyses",
+    "variants",
+    "seed",
+    "factors",
+    "summaries",
+    "cluster",
+    "title",
+    "participants",
+}
 
 
 def trial_inputs(

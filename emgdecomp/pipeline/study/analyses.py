@@ -28,6 +28,16 @@ ALWAYS_READ = (
 
 
 @dataclass(frozen=True)
+class Repeat:
+    """Under which of the study's `[variants]` a fit is made."""
+
+    name: str
+    trials: str
+    """The path of its trial table in the results."""
+    omitted: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class PlannedFit:
     analysis: str
     variant: str
@@ -36,11 +46,29 @@ class PlannedFit:
     model: ModelFile
     source: str
     """Where the study file names the model, for messages."""
+    repeat: Repeat | None = None
 
     @property
     def name(self) -> str:
         """Its folder under `fits/`."""
         return _joined(self.analysis, self.variant, self.outcome)
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} under {self.repeat.name}" if self.repeat else self.name
+
+    @property
+    def folder(self) -> str:
+        return f"variants/{self.repeat.name}/fits" if self.repeat else "fits"
+
+    @property
+    def step(self) -> str:
+        """Its path in the results."""
+        return f"{self.folder}/{self.name}"
+
+    @property
+    def trials(self) -> str:
+        return self.repeat.trials if self.repeat else "trials.csv"
 
     def columns(self, available: list[str]) -> list[str]:
         """All that the fit gets to see, so that a change to any other cannot make it stale."""
@@ -60,7 +88,7 @@ class PlannedFit:
         if self.model.has_windows():  # Its time shows where a window can begin.
             times = {"rt", "pmt"} & {"rt", self.outcome}
             digests = digests | {name: trials["columns"][name] for name in times}
-        return {
+        inputs = {
             "the model": digest(self.model) + own_code_digest(type(self.model)),
             "the seed": str(seed),
             "the participants who failed": digest(list(trials["failures"])),
@@ -71,6 +99,9 @@ class PlannedFit:
             for column in self.columns(list(digests))
             if column not in ALWAYS_READ
         }
+        if not self.model.table.is_empty:  # It can give any column a name that the model reads.
+            inputs["the trials"] = digest(trials["columns"])
+        return inputs
 
     def check_formulas(self) -> None:
         from emgdecomp.inference.formulas.design import formula_columns

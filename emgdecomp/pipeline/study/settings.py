@@ -1,7 +1,7 @@
 """The study file: where the recordings are, what their triggers mean, and what to fit."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,6 +12,13 @@ from emgdecomp.files import shipped
 from emgdecomp.mapping import TableMapping, read_keyed
 from emgdecomp.onsets.settings import DetectionSettings
 from emgdecomp.pipeline.execution.settings import ClusterSettings
+from emgdecomp.pipeline.study.variants import MAX_VARIANTS, Variant, with_shipped
+from emgdecomp.posterior.questions.settings import (
+    Correlation,
+    Question,
+    Reliability,
+    WrittenHypothesis,
+)
 from emgdecomp.recordings.settings import (
     RecordingSettings,
     ResponseSettings,
@@ -19,7 +26,7 @@ from emgdecomp.recordings.settings import (
     code_text,
     without_root,
 )
-from emgdecomp.settings import Levels, Settings, read_toml, validate
+from emgdecomp.settings import Levels, Settings, as_list, read_toml, validate
 from emgdecomp.tables import find_column, refuse_rows
 from emgdecomp.trials.columns import FLAGS, SIZES
 from emgdecomp.trials.levels import one_spelling
@@ -60,6 +67,17 @@ class Analysis(Settings):
     """A model file, or the name of one that is shipped."""
     outcomes: Levels = Field(("rt", "pmt"), min_length=1)
     """The columns of `trials.csv` to fit."""
+    hypotheses: dict[str, WrittenHypothesis] = Field(default_factory=dict)
+    """Contrasts to estimate and test, by name."""
+    correlations: dict[str, Correlation] = Field(default_factory=dict)
+    """Participants' values to relate to a score, by name."""
+    reliabilities: dict[str, Reliability] = Field(default_factory=dict)
+    """Participants' values to relate between sessions, by name."""
+
+    def questions(self) -> dict[str, Question]:
+        """All three kinds, by their keys in the study file."""
+        tables = "hypotheses", "correlations", "reliabilities"
+        return {f"{key}.{name}": x for key in tables for name, x in getattr(self, key).items()}
 
     @field_serializer("model", when_used="json")
     def _shown(self, model: str) -> str:
@@ -97,6 +115,8 @@ class Study(Settings):
     """Units of numeric factors, by column."""
     analyses: dict[str, Analysis] = Field(default_factory=dict)
     """The fits, by name."""
+    variants: dict[str, Variant] = Field(default_factory=dict, max_length=MAX_VARIANTS)
+    """Other choices under which the analyses are repeated, by name."""
     seed: int = Field(0, ge=0, lt=2**32)
     """Seeds every fit."""
     cluster: ClusterSettings = ClusterSettings()
@@ -124,12 +144,34 @@ class Study(Settings):
         }
         return self.model_copy(update={"responses": responses})
 
-    @field_validator("analyses")
+    def under(self, name: str) -> "Study":
+        """With a variant's exclusions and detection. Marker files leave nothing to detect."""
+        variant = self.variants[name]
+        changed: dict[str, Any] = {"exclusions": variant.exclusions_from(self.exclusions)}
+        if not self.recordings.markers:
+            changed["detection"] = variant.detection_from(self.detection)
+        return self.model_copy(update=changed)
+
+    def with_variants(self, names: Iterable[str]) -> "Study":
+        """With those shipped variants after its own."""
+        try:
+            added = with_shipped([name for name in as_list(names) if name not in self.variants])
+        except ValueError as error:
+            raise InputError(f"The variant {error}") from None
+        new = {name: Variant(**keys) for name, keys in added.items() if name not in self.variants}
+        return self.model_copy(update={"variants": self.variants | new})
+
+    @field_validator("variants", mode="before", json_schema_input_type=dict[str, Variant] | Levels)
     @classmethod
-    def _fit_for_folders(cls, analyses: dict[str, Analysis]) -> dict[str, Analysis]:
-        if len({_as_folder_name(name).lower() for name in analyses}) < len(analyses):
+    def _shipped_filled_in(cls, given: Any) -> Any:
+        return with_shipped(given)
+
+    @field_validator("analyses", "variants")
+    @classmethod
+    def _fit_for_folders(cls, named: dict[str, Any]) -> dict[str, Any]:
+        if len({_as_folder_name(name).lower() for name in named}) < len(named):
             raise ValueError("two names differ only in letter case. Rename one.")
-        return analyses
+        return named
 
     @model_validator(mode="after")
     def _two_responses(self) -> Self:
@@ -280,6 +322,11 @@ def _check_factors(study: Study, source: str) -> None:
                 f"{source}: the results already use the name '{name}'. Rename the factor."
             )
     _check_exclusions(study, source)
+    for name, variant in study.variants.items():
+        _check_exclusions(study.under(name), place := f"{source}, variants.{name}")
+        for analysis in set(variant.analyses) - set(study.analyses):
+            hint = suggest(analysis, study.analyses)
+            raise InputError(f"{place}.analyses: the study has no analysis '{analysis}'. {hint}")
     for hand, response in study.responses.items():
         if (force := response.force) and force.by and isinstance(force.threshold, dict):
             key = f"{source}, responses.{hand}.force"

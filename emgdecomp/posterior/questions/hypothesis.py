@@ -71,7 +71,7 @@ def _bayes_factor(fit: FitData, total: Sum, parts: Parts, direction: int) -> Bay
             note=f"With the {next(iter(curved.values()))} link, a Bayes factor needs a contrast of "
             "one parameter's cells, or one cell against a number that it can take."
         )
-    terms, draws = {}, constant
+    terms, draws = {}, np.asarray(constant)
     for parameter in linked:
         own = [part for part in parts if part.parameter == parameter]
         weights = np.sum([total.weights[p] * parts[p].on_coefficients for p in own], axis=0)
@@ -83,7 +83,7 @@ def _bayes_factor(fit: FitData, total: Sum, parts: Parts, direction: int) -> Bay
                 terms[name] = float(weight), Prior.parse(prior)
     if not terms:
         return BayesFactor(note="The formula sets this contrast to 0 on the scale of its link.")
-    found = bayes_factor(np.asarray(draws), terms, constant, direction)
+    found = bayes_factor(draws, terms, constant, direction)
     scales = sorted({fit.info["links"][parameter] for parameter in linked} - {"identity"})
     if found.prior and scales:
         return replace(found, prior=f"{found.prior}, on the {' and '.join(scales)} scale")

@@ -21,7 +21,7 @@ type Array = NDArray[np.float64]
 
 TRUE_VALUES, ESTIMATES = "true values", "estimates"
 FEWEST_PARTICIPANTS, MOST_OCCASIONS = 5, 6
-LEAST_SIGNAL = 0.2
+LEAST_SIGNAL = 0.3
 
 
 def answer_correlation(
@@ -111,7 +111,7 @@ def _rows(
     observed = np.clip(covariance / np.sqrt(variances.prod(0)), -1, 1)
     draws = np.column_stack([population.correlation, observed])[None]
     signal = float((population.sd**2 / variances).mean(1)[np.diag(usual) > 0].mean())
-    note = "The trials hardly tell the participants apart, so the true values' correlation is open."
+    note = "The trials hardly tell the participants apart. Read the interval, and not the mean."
     table = pd.DataFrame({"value": asked.value, "with": other, "of": [TRUE_VALUES, ESTIMATES]})
     summary = Draws.describe(draws)
     return table.join(summary).assign(

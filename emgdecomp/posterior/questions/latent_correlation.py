@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 type Array = NDArray[np.float64]
 
 SPREAD_PRIOR = 3.0
-"""The scale of each sd's half-normal prior, in rough sds. It matters only with few participants."""
+"""The scale of each sd's Rayleigh prior, in rough sds, so that it is nearly flat in the variance.
+One that is flat in the sd favours a covariance of 0, and a low reliability is then missed."""
 POINTS = (28, 28, 64)
 """Of the grid over the two sds and the correlation."""
 NEGLIGIBLE = 1e-5
@@ -38,7 +39,7 @@ def latent_population(estimates: Array, noise: Array, spread: Array) -> Populati
         edges = [np.linspace(*ends, n + 1) for ends, n in zip(limits, POINTS, strict=True)]
         first, second, correlation = np.ix_(*((each[1:] + each[:-1]) / 2 for each in edges))
         logp = _log_likelihood(estimates, noise, first**2, second**2, first * second * correlation)
-        logp -= (first**2 + second**2) / (2 * SPREAD_PRIOR**2)
+        logp += np.log(first * second) - (first**2 + second**2) / (2 * SPREAD_PRIOR**2)
         mass = np.exp(logp - logp.max())
         mass /= mass.sum()
         narrower = np.array([_occupied(mass, axis, each) for axis, each in enumerate(edges)])

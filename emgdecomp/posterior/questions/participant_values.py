@@ -42,7 +42,7 @@ class Measured:
 
 def own_predictors(design: Design) -> dict[str, Predictor]:
     """Those on which a participant's value can depend."""
-    found = {}
+    found: dict[str, Predictor] = {}
     for group in _own_groups(design):
         found |= {name: design.predictors[name] for name in group.by} | group.matrix.predictors
     found |= design.population.predictors

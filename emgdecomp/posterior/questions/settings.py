@@ -1,8 +1,8 @@
 """The questions that a study file or a notebook puts to a fit."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from emgdecomp.errors import InputError, suggest
 from emgdecomp.inference.settings import ModelFile
@@ -46,11 +46,6 @@ class Hypothesis(Question):
     def region(self) -> tuple[float, float] | None:
         return (-self.rope, self.rope) if isinstance(self.rope, float) else self.rope
 
-    @model_validator(mode="before")
-    @classmethod
-    def _text_alone(cls, given: Any) -> Any:
-        return {"test": given} if isinstance(given, str) else given
-
     @field_validator("test")
     @classmethod
     def _readable(cls, text: str) -> str:
@@ -63,6 +58,15 @@ class Hypothesis(Question):
         if rope is not None and (rope <= 0 if isinstance(rope, float) else rope[0] >= rope[1]):
             raise ValueError("give a positive half-width, or the lower and then the upper end.")
         return rope
+
+
+def _text_alone(given: Any) -> Any:
+    return {"test": given} if isinstance(given, str) else given
+
+
+WrittenHypothesis = Annotated[
+    Hypothesis, BeforeValidator(_text_alone, json_schema_input_type=Hypothesis | str)
+]
 
 
 class OfParticipants(Question):

@@ -120,6 +120,8 @@ def test_a_corrected_onset_redoes_the_fit_on_pmt_but_not_that_on_rt(study):
     append(study.parent / "corrections", "someone", [decision])
     assert redo(study) == [TRIALS, "fits/times-pmt", COMPARISON]
     assert pd.read_csv(out / "trials.csv").pmt[trial.name] == pytest.approx(trial.pmt - 0.02)
+    emgdecomp.run(study, until="trials", jobs=1, variants=["no-corrections"])
+    assert pd.read_csv(out / "variants/no-corrections/trials.csv").pmt[trial.name] == trial.pmt
 
 
 def test_a_removed_analysis_takes_its_files_along(study):
