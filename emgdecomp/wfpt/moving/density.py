@@ -103,10 +103,16 @@ def _cells(given: dict[str, ArrayLike]) -> tuple[Array, NDArray[np.intp]]:
 
 def _evaluate(rt: ArrayLike, upper: ArrayLike, parameters: dict[str, ArrayLike]) -> Array:
     rows, cell = _cells(parameters)
-    given = np.broadcast_arrays(np.atleast_1d(np.asarray(rt, float)), np.greater(upper, 0), cell)
-    order = np.argsort(given[2], axis=None, kind="stable")
-    times, uppers, cells = (array.ravel()[order] for array in given)
-    starts = np.searchsorted(cells, np.arange(len(rows) + 1))
-    found = np.empty((1 + len(PARAMETERS), len(order)))
-    found[:, order] = evaluate_cells(times, uppers, starts, rows)[0]
-    return found.reshape(len(found), *given[0].shape)
+    given = np.atleast_1d(np.asarray(rt, float)), np.greater(upper, 0), cell
+    shape = np.broadcast(*given).shape
+    times, uppers = np.empty(shape), np.empty(shape, np.bool_)
+    times[...], uppers[...] = given[:2]
+    if len(rows) == 1:
+        found = evaluate_cells(times.ravel(), uppers.ravel(), np.array([0, times.size]), rows)[0]
+    else:
+        cells = np.broadcast_to(cell, shape).ravel()
+        order = np.argsort(cells, kind="stable")
+        starts = np.searchsorted(cells[order], np.arange(len(rows) + 1))
+        found = np.empty((1 + len(PARAMETERS), len(order)))
+        found[:, order] = evaluate_cells(times.flat[order], uppers.flat[order], starts, rows)[0]
+    return found.reshape(len(found), *shape)

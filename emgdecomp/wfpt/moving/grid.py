@@ -43,7 +43,9 @@ def times_at(places: Array) -> tuple[Array, Array, Array]:
 @inlined
 def place_of(time: float) -> float:
     """Node `k` is at place `k`."""
-    return log(time * (time + DENSE_FROM) ** 2 / ((time + DENSE_TO) * _ORIGIN)) / STEP
+    return (
+        log(time * (time + DENSE_FROM) * (time + DENSE_FROM) / ((time + DENSE_TO) * _ORIGIN)) / STEP
+    )
 
 
 @inlined
@@ -93,7 +95,8 @@ EARLIEST, LATEST = float(TABLE_TIMES[1]), float(TABLE_TIMES[-2])
 @inlined
 def interval_of(time: float) -> int:
     """Of the table, for a time up to `LATEST`."""
-    return int(1 + REFINEMENT * (place_of(time) - BEFORE)) if time > EARLIEST else 0
+    place = place_of(time if time > FIRST else FIRST)
+    return max(int(1 + REFINEMENT * (place - BEFORE)), 0)
 
 
 @inlined

@@ -48,10 +48,13 @@ def _constant(builder: Any, number: Any) -> Any:
     return _with_value(builder, ir.Constant(_VECTOR, [0.0] * LANES), number)
 
 
-def _scaled(builder: Any, number: Any, jet: Any) -> Any:
+def _spread(builder: Any, number: Any) -> Any:
     everywhere = ir.Constant(ir.VectorType(ir.IntType(32), LANES), [0] * LANES)
-    spread = builder.shuffle_vector(_constant(builder, number), jet, everywhere)
-    return builder.fmul(spread, jet, flags=_FLAGS)
+    return builder.shuffle_vector(*[_constant(builder, number)] * 2, everywhere)
+
+
+def _scaled(builder: Any, number: Any, jet: Any) -> Any:
+    return builder.fmul(_spread(builder, number), jet, flags=_FLAGS)
 
 
 def _sum(builder: Any, left: Any, right: Any) -> Any:
@@ -120,9 +123,11 @@ def with_value(_context: Any, jet: Any, number: Any) -> Any:
     return _primitive(_JET(_JET, _FLOAT), _with_value)
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any) -> Any:
+def _address(
+    context: Any, builder: Any, kind: Any, array: Any, row: Any, width: int = LANES
+) -> Any:
     data = context.make_array(kind)(context, builder, array).data
-    first = builder.gep(data, [builder.mul(row, cgutils.intp_t(LANES))])
+    first = builder.gep(data, [builder.mul(row, cgutils.intp_t(width))])
     return builder.bitcast(first, _VECTOR.as_pointer())
 
 
@@ -143,3 +148,31 @@ def store(_context: Any, array: Any, row: Any, jet: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(array, types.intp, _JET), generate
+
+
+@intrinsic
+def dot(_context: Any, left: Any, right: Any, first: Any, last: Any) -> Any:
+    """Of a part of two flat arrays, which must be `LANES` longer. numba would add one by one."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        zeros = ir.Constant(_VECTOR, [0.0] * LANES)
+        total = cgutils.alloca_once(builder, _VECTOR)
+        builder.store(zeros, total)
+        with cgutils.for_range_slice(builder, *arguments[2:], cgutils.intp_t(LANES)) as (at, _):
+            one, other = (
+                builder.load(_address(context, builder, kind, array, at, 1), align=8, typ=_VECTOR)
+                for kind, array in zip((left, right), arguments, strict=False)
+            )
+            remaining = builder.sitofp(builder.sub(arguments[3], at), ir.DoubleType())
+            places = ir.Constant(_VECTOR, [float(lane) for lane in range(LANES)])
+            counts = builder.fcmp_ordered("<", places, _spread(builder, remaining))
+            terms = builder.select(counts, builder.fmul(one, other), zeros)
+            builder.store(builder.fadd(builder.load(total), terms), total)
+        add = cgutils.get_or_insert_function(
+            builder.module,
+            ir.FunctionType(ir.DoubleType(), [ir.DoubleType(), _VECTOR]),
+            f"llvm.vector.reduce.fadd.v{LANES}f64",
+        )
+        return builder.call(add, [_ZERO, builder.load(total)], fastmath=("reassoc", "nsz"))
+
+    return _FLOAT(left, right, types.intp, types.intp), generate

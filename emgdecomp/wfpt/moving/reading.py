@@ -1,12 +1,13 @@
 """Reading trials and windows off each cell's table, with a uniform non-decision time added."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from emgdecomp.wfpt.elementary import compiled, inlined, log
-from emgdecomp.wfpt.moving.grid import LATEST, TABLE_TIMES, Array, interval_of
+from emgdecomp.wfpt.moving.grid import LATEST, TABLE_TIMES, Array, fields, interval_of
 from emgdecomp.wfpt.moving.jets import Jet, constant, load, value, with_value
 from emgdecomp.wfpt.moving.process import ST, A, T, is_valid, unit_factors, write_slopes
 from emgdecomp.wfpt.moving.table import (
@@ -16,6 +17,8 @@ from emgdecomp.wfpt.moving.table import (
     Table,
     cumulative_at,
     cumulative_integral,
+    from_anchor,
+    growth_and_moments,
     log_density_at,
     tabulate,
 )
@@ -25,6 +28,17 @@ NARROWEST = 1e-5
 """In units of `a` squared, as are all times here. A smaller `st` counts as none."""
 MOST_PROBABILITY = 1.02
 """More shows a pulse or a collapse too abrupt for the grid. A fit must not profit from that."""
+BLOCK = 64
+_BLOCK = np.dtype(
+    [
+        *fields(2 * BLOCK, "time", "rise", "growth", "mean", "later_mean"),
+        ("interval", np.intp, 2 * BLOCK),
+        *fields(BLOCK, "factor"),
+    ]
+)
+"""The shortest and the longest decision time of each trial of a block, and what follows from them.
+A density is `factor` times what has been written, so that the logarithms are taken together."""
+type Block = Any
 
 
 @compiled
@@ -44,6 +58,7 @@ def evaluate(
     are shaped (boundary, first or last), with the lower boundary first; `limits` may have no rows.
     """
     sources, tables, factors = np.zeros(1, SOURCES), np.empty(1, TABLE), np.empty((2, A))
+    blocks = np.empty(1, _BLOCK)
     for cell in range(len(parameters)):
         row, first, last = parameters[cell], starts[cell], starts[cell + 1]
         edge, horizon = row[T] - 0.5 * row[ST], 0.0
@@ -54,17 +69,17 @@ def evaluate(
                 horizon = max(horizon, _end(row, limits[cell, side]) - edge)
         solved = _is_solved(row, horizon, sources[0], tables[0])
         unit_factors(row, factors)
-        for i in range(first, last):
-            if solved and edge < rt[i] < math.inf:
-                _trial(tables[0], row, factors, int(upper[i]), rt[i], trials, i)
-            else:
+        if solved:
+            _trials(tables[0], blocks[0], row, factors, rt, upper, first, last, trials)
+        else:
+            for i in range(first, last):
                 _fill(trials, i, -math.inf)
         if len(limits) and solved:
             _window(tables[0], row, factors, limits[cell], windows, cell)
         elif len(limits):
             _fill(windows, cell, 0.0)
     # numba frees an array after its last use, and records that point into it do not count.
-    sources[0].time[0] = tables[0].level[0] = 0.0
+    sources[0].time[0] = tables[0].level[0] = blocks[0].time[0] = 0.0
 
 
 @inlined
@@ -87,7 +102,7 @@ def _end(row: Array, limits: Array) -> float:
 
 @inlined
 def _held(time: float) -> float:
-    return min(max(time, 0.0), LATEST)
+    return min(time, LATEST) if time > 0 else 0.0
 
 
 @inlined
@@ -95,34 +110,77 @@ def _up_to(table: Table, side: int, time: float) -> tuple[Jet, float, float]:
     """`cumulative_at` any time, the density, and 1 if that is past the peak, else 0."""
     held = _held(time)
     interval = interval_of(held)
-    cumulative, density = cumulative_at(table, side, interval, held)
+    moments = growth_and_moments(value(from_anchor(table, side, interval, held)[3]))
+    cumulative, density = cumulative_at(table, side, interval, held, moments)
     is_late = 1.0 if interval >= table.peak[side] else 0.0
     return cumulative, density if held == time else 0.0, is_late
 
 
 @inlined
-def _trial(
-    table: Table, row: Array, factors: Array, side: int, rt: float, out: Array, at: int
+def _trials(
+    table: Table,
+    b: Block,
+    row: Array,
+    factors: Array,
+    rt: Array,
+    upper: NDArray[np.bool_],
+    first: int,
+    last: int,
+    out: Array,
 ) -> None:
-    per_second = 1 / row[A] ** 2
-    middle, half = (rt - row[T]) * per_second, 0.5 * row[ST] * per_second
-    mass, first_density, last_density = constant(0.0), 0.0, 0.0
-    if half > 0.5 * NARROWEST:
-        before, first_density, first_is_late = _up_to(table, side, middle - half)
-        after, last_density, last_is_late = _up_to(table, side, middle + half)
-        mass = after - before + (last_is_late - first_is_late) * load(table.total, side)
-    if value(mass) > 1e-300:
-        inverse, per_st = 1 / value(mass), 1 / row[ST]
-        found = with_value(inverse * mass, log(value(mass) * per_st))
-        by_middle = (last_density - first_density) * inverse
-        by_half = (last_density + first_density) * inverse
-        by_st, by_unit = 0.5 * by_half * per_second - per_st, 0.0
-    else:
-        found, by_middle = log_density_at(table, side, middle)
-        found, by_half, by_st, by_unit = found + log(per_second), 0.0, 0.0, 1.0
-    out[0, at], out[1 + T, at], out[1 + ST, at] = value(found), -by_middle * per_second, by_st
-    by_a = -2 / row[A] * (by_middle * middle + by_half * half + by_unit)
-    write_slopes(out, at, found, factors, by_a)
+    """In stages, of which those in the middle are vectorised, and a block at a time."""
+    per_second, t, per_st = 1 / row[A] ** 2, row[T], 1 / row[ST]
+    half, edge, by_unit = 0.5 * row[ST] * per_second, t - 0.5 * row[ST], -2 / row[A]
+    for start in range(first, last, BLOCK):
+        n = min(BLOCK, last - start)
+        for k in range(n):
+            middle = (rt[np.uint64(start + k)] - t) * per_second
+            b.time[2 * k], b.time[2 * k + 1] = _held(middle - half), _held(middle + half)
+        for k in range(2 * n):
+            b.interval[k] = interval_of(b.time[k])
+        for k in range(2 * n):
+            side = int(upper[np.uint64(start + k // 2)])
+            b.rise[k] = value(from_anchor(table, side, b.interval[k], b.time[k])[3])
+        for k in range(2 * n):
+            b.growth[k], b.mean[k], b.later_mean[k] = growth_and_moments(b.rise[k])
+        for k in range(n):
+            at = np.uint64(start + k)
+            side, middle = int(upper[at]), (rt[at] - t) * per_second
+            before, first_density, first_is_late = _of_block(table, b, side, 2 * k)
+            after, last_density, last_is_late = _of_block(table, b, side, 2 * k + 1)
+            mass = after - before + (last_is_late - first_is_late) * load(table.total, side)
+            if not edge < rt[at] < math.inf:
+                _fill(out, start + k, -math.inf)
+                b.factor[k] = 1.0
+                continue
+            if half > 0.5 * NARROWEST and value(mass) > 1e-300:
+                inverse = 1 / value(mass)
+                found, b.factor[k] = with_value(inverse * mass, 0.0), value(mass) * per_st
+                by_middle = (last_density - first_density) * inverse
+                by_half = (last_density + first_density) * inverse
+                by_st, by_scale = 0.5 * by_half * per_second - per_st, by_half * half
+            else:
+                found, by_middle = log_density_at(table, side, middle)
+                b.factor[k], by_st, by_scale = per_second, 0.0, 1.0
+            out[0, at], out[1 + T, at], out[1 + ST, at] = (
+                value(found),
+                -by_middle * per_second,
+                by_st,
+            )
+            write_slopes(out, at, found, factors, by_unit * (by_middle * middle + by_scale))
+        for k in range(n):
+            b.factor[k] = log(b.factor[k])
+        for k in range(n):
+            out[0, np.uint64(start + k)] += b.factor[k]
+
+
+@inlined
+def _of_block(table: Table, b: Block, side: int, k: int) -> tuple[Jet, float, float]:
+    """As `_up_to`."""
+    moments = b.growth[k], b.mean[k], b.later_mean[k]
+    cumulative, density = cumulative_at(table, side, b.interval[k], b.time[k], moments)
+    is_late = 1.0 if b.interval[k] >= table.peak[side] else 0.0
+    return cumulative, density if 0 < b.time[k] < LATEST else 0.0, is_late
 
 
 @compiled

@@ -12,6 +12,8 @@ the relative error stays bounded however late. With straight boundaries the inte
 
 import math
 
+import numpy as np
+
 from emgdecomp.wfpt.elementary import compiled, inlined, log
 from emgdecomp.wfpt.moving.grid import (
     DECAY,
@@ -23,7 +25,7 @@ from emgdecomp.wfpt.moving.grid import (
     WEIGHTS,
     Array,
 )
-from emgdecomp.wfpt.moving.jets import Jet, constant, load, store, value, with_value
+from emgdecomp.wfpt.moving.jets import Jet, constant, dot, load, store, value, with_value
 from emgdecomp.wfpt.moving.last_steps import CORRECTED, FACTORS, SHORT_STEP, last_instant
 from emgdecomp.wfpt.moving.process import (
     Process,
@@ -34,7 +36,7 @@ from emgdecomp.wfpt.moving.process import (
 from emgdecomp.wfpt.moving.special import exponential, mills_ratio, reciprocal
 from emgdecomp.wfpt.moving.tangent import Sources, Target, by_images, by_series, is_long_ago
 
-NEGLIGIBLE = 28.0
+NEGLIGIBLE = 22.0
 """Sources that are this much less likely than the target, as a logarithm, are skipped."""
 FLOOR = 1e-4
 """Of the first term. Where an extreme pulse leaves less than that, the rest is mostly error."""
@@ -48,7 +50,7 @@ def solve(row: Array, nodes: int, s: Sources, log_density: Array) -> bool:
     """
     process = process_of(row)
     _place_starts(s, process)
-    decay, total, width = 0.0, 0.0, 1.0
+    decay, total, width, first, recent = 0.0, 0.0, 1.0, STARTS, STARTS
     for node in range(nodes):
         time = TIMES[node]
         strip = strip_at(process, time)
@@ -75,7 +77,12 @@ def solve(row: Array, nodes: int, s: Sources, log_density: Array) -> bool:
             else:
                 _densities(s, 0, STARTS if is_long_ago(target, 0.0) else 0, STARTS, target)
                 direct = _sum(s, 0, STARTS, sign, place, speed, strip)
-            first, last = _prepare_passages(s, node, side, target, remoteness)
+            last = STARTS + 2 * node
+            first = _first_that_matters(s, first, last, remoteness + NEGLIGIBLE)
+            while time >= EARLY and recent < last and is_long_ago(target, s.time[recent]):
+                recent += 2
+            _densities(s, first, max(first, recent), last, target)
+            _correct_last_steps(s, node, side, first, last)
             density = direct - _sum(s, first, last, sign, place, speed, strip)
             if WEIGHTS[node] <= SHORT_STEP:
                 density = density * _own_share(process, strip, node, sign, place, speed)
@@ -91,8 +98,8 @@ def solve(row: Array, nodes: int, s: Sources, log_density: Array) -> bool:
 
 @inlined
 def _place(s: Sources, k: int, time: float, place: Jet, mass: Jet, scale: float) -> None:
-    s.time[k], s.position[k], s.scale[k] = time, value(place), scale
-    store(s.place, k, place)
+    s.time[k], s.position[k], s.weight[k], s.scale[k] = time, value(place), value(mass), scale
+    store(s.moment, k, value(mass) * with_value(place, 1.0))
     store(s.mass, k, mass)
 
 
@@ -114,18 +121,17 @@ def _densities(s: Sources, first: int, recent: int, last: int, target: Target) -
 
 
 @inlined
-def _prepare_passages(
-    s: Sources, node: int, side: int, target: Target, remoteness: float
-) -> tuple[int, int]:
-    """The densities from the earlier nodes that matter, and the range of those sources."""
-    first, last = STARTS, STARTS + 2 * node
-    limit = remoteness + NEGLIGIBLE
+def _first_that_matters(s: Sources, first: int, last: int, limit: float) -> int:
+    """Of the sources at the boundaries. The search starts from the last answer, `first`."""
+    while first > STARTS and min(s.remoteness[first - 2], s.remoteness[first - 1]) <= limit:
+        first -= 2
     while first < last and min(s.remoteness[first], s.remoteness[first + 1]) > limit:
         first += 2
-    recent = last if target.time >= EARLY else first
-    while recent > first and not is_long_ago(target, s.time[recent - 1]):
-        recent -= 2
-    _densities(s, first, recent, last, target)
+    return first
+
+
+@inlined
+def _correct_last_steps(s: Sources, node: int, side: int, first: int, last: int) -> None:
     for k in range(max(first, last - 2 * CORRECTED), last):
         factor = FACTORS[node, (k + side) % 2, (last - 1 - k) // 2]
         s.density[k] *= factor
@@ -133,7 +139,6 @@ def _prepare_passages(
         s.by_speed[k] *= factor
         s.by_width[k] *= factor
         s.by_width_speed[k] *= factor
-    return first, last
 
 
 @inlined
@@ -142,18 +147,13 @@ def _sum(
 ) -> Jet:
     """Of each source's mass times its density."""
     total = moved = constant(0.0)
-    by_gap = by_speed = by_width = by_width_speed = 0.0
-    for k in range(max(first, 0), last):
-        mass = load(s.mass, k)
-        weight = value(mass)
-        total = total + s.density[k] * mass
-        moved = moved + weight * s.by_gap[k] * load(s.place, k)
-        by_gap += weight * s.by_gap[k]
-        by_speed += weight * s.by_speed[k]
-        by_width += weight * s.by_width[k]
-        by_width_speed += weight * s.by_width_speed[k]
-    moved = sign * (by_gap * place - moved) + by_speed * speed
-    moved = moved + by_width * strip.width + by_width_speed * strip.width_speed
+    for k in range(np.uint64(first), np.uint64(last), np.uint64(2)):
+        other = k + np.uint64(1)
+        total = total + (s.density[k] * load(s.mass, k) + s.density[other] * load(s.mass, other))
+        moved = moved + (s.by_gap[k] * load(s.moment, k) + s.by_gap[other] * load(s.moment, other))
+    moved = sign * (value(moved) * place - moved) + dot(s.weight, s.by_speed, first, last) * speed
+    moved = moved + dot(s.weight, s.by_width, first, last) * strip.width
+    moved = moved + dot(s.weight, s.by_width_speed, first, last) * strip.width_speed
     return total + with_value(moved, 0.0)
 
 
@@ -187,7 +187,10 @@ def _early_term(process: Process, target: Target, place: Jet, speed: Jet, offset
 def _normal(x: Jet, offset: Jet) -> tuple[Jet, Jet]:
     """The normal density, and the probability above `x`, less 1 if `x` is negative. Both are
     multiplied by exp(`offset`)."""
-    height = 1 / math.sqrt(2 * math.pi) * exponential(offset - 0.5 * x * x)
+    exponent = offset - 0.5 * x * x
+    if value(exponent) < -100:
+        return constant(0.0), constant(0.0)
+    height = 1 / math.sqrt(2 * math.pi) * exponential(exponent)
     ratio = mills_ratio(abs(value(x)))
     tail = value(height) * (-ratio if value(x) < 0 else ratio)
     return height, with_value(tail * offset - value(height) * x, tail)

@@ -73,6 +73,13 @@ def _moments(rise: float, growth: float) -> tuple[float, float]:
     return mean, near_first if is_small else (growth - mean) * inverse
 
 
+@inlined
+def growth_and_moments(rise: float) -> tuple[float, float, float]:
+    growth = wide_exp(rise)
+    mean, later = _moments(rise, growth)
+    return growth, mean, later
+
+
 @compiled
 def tabulate(row: Array, horizon: float, sources: Sources, table: Table) -> int:
     """Up to at least `horizon`. Returns the number of intervals, or 0 if there is no solution."""
@@ -130,7 +137,7 @@ def _accumulate(table: Table, side: int, intervals: int) -> None:
 
 
 @inlined
-def _from_anchor(
+def from_anchor(
     table: Table, side: int, interval: int, time: float
 ) -> tuple[float, float, Jet, Jet]:
     """From the end of the interval that `cumulative` refers to: the time since, the density there,
@@ -143,11 +150,15 @@ def _from_anchor(
 
 
 @inlined
-def cumulative_at(table: Table, side: int, interval: int, time: float) -> tuple[Jet, float]:
-    """And the density. From the peak on, add `total` for the probability up to `time`."""
-    since, density, level, rise = _from_anchor(table, side, interval, time)
-    growth = wide_exp(value(rise))
-    mean, later = _moments(value(rise), growth)
+def cumulative_at(
+    table: Table, side: int, interval: int, time: float, moments: tuple[float, float, float]
+) -> tuple[Jet, float]:
+    """And the density. From the peak on, add `total` for the probability up to `time`.
+
+    `moments` are the `growth_and_moments` of the rise `from_anchor`.
+    """
+    since, density, level, rise = from_anchor(table, side, interval, time)
+    growth, mean, later = moments
     added = since * density * with_value(mean * level + later * rise, mean)
     return load(table.cumulative, side * ENTRIES + interval) + added, density * growth
 
@@ -155,9 +166,9 @@ def cumulative_at(table: Table, side: int, interval: int, time: float) -> tuple[
 @inlined
 def cumulative_integral(table: Table, side: int, interval: int, time: float) -> Jet:
     """An antiderivative of `cumulative_at` within one interval."""
-    since, density, level, rise = _from_anchor(table, side, interval, time)
+    since, density, level, rise = from_anchor(table, side, interval, time)
     x = value(rise)
-    mean, later = _moments(x, wide_exp(x))
+    _, mean, later = growth_and_moments(x)
     if abs(x) < 0.03:
         by_rise = 1 / 6 + x * (1 / 12 + x * (1 / 40 + x * (1 / 180 + x * (1 / 1008))))
     else:

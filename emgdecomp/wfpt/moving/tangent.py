@@ -18,13 +18,14 @@ type Sources = Any
 
 _SIZE = STARTS + 2 * NODES + LANES
 SOURCES = np.dtype(
-    fields((_SIZE, LANES), "mass", "place")
-    + fields(_SIZE, "time", "position", "scale", "remoteness")
+    fields((_SIZE, LANES), "mass", "moment")
+    + fields(_SIZE, "time", "position", "weight", "scale", "remoteness")
     + fields(_SIZE, "density", "by_gap", "by_speed", "by_width", "by_width_speed")
 )
 """Where paths set out from: the start points, then the lower and the upper boundary at each node.
 
-`mass` is multiplied by exp(`scale`). `place` is `position` as a jet. The last five are results.
+`mass` is multiplied by exp(`scale`), and `weight` is its value. `moment` is that weight times the
+derivatives of `position`, with the weight itself as its value. The last five are results.
 """
 SERIES_FROM = 0.1
 """In squared widths. There, two images and six sines agree to 1e-8."""
