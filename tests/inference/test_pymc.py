@@ -40,6 +40,10 @@ MODELS = {
         "truncation": False,
         "outliers": 0.0,
     },
+    "a further column": {
+        "kind": "dual-threshold",
+        "formulas": dict.fromkeys(["v", "a", "t", "m", "t_motor"], "1"),
+    },
     "correlated effects": {
         "kind": "lmm",
         "formulas": {"mean": "1 + sat + (1 + sat + contrast | participant)"},
