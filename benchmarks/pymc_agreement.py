@@ -1,7 +1,9 @@
 """How far PyMC's sampler, on `Model.to_pymc`, is from `fit`, in Monte Carlo errors.
 
-python benchmarks/pymc_agreement.py
+python benchmarks/pymc_agreement.py [KIND ...] [--long]
 """
+
+import argparse
 
 import arviz as az
 import numpy as np
@@ -19,11 +21,16 @@ SAMPLER = {"tune": 500, "chains": 2, "cores": 1, "target_accept": 0.9, "progress
 
 
 def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("kinds", nargs="*", default=list(MODELS))
+    parser.add_argument("--long", action="store_true", help="more draws, from another seed")
+    options = parser.parse_args()
+    seed, draws, own = (1, 5000, {"draws": 3000}) if options.long else (0, 1000, {})
     trials = emgdecomp.simulate(participants=10, trials=80).trials
-    for kind, formulas in MODELS.items():
-        model = emgdecomp.Model({"kind": kind, "formulas": formulas}, trials)
-        fit = model.fit(jobs=1)
-        trace = pm.sample(1000, model=model.to_pymc(), random_seed=0, **SAMPLER)
+    for kind in options.kinds:
+        model = emgdecomp.Model({"kind": kind, "formulas": MODELS[kind], "sampler": own}, trials)
+        fit = model.fit(seed, jobs=1)
+        trace = pm.sample(draws, model=model.to_pymc(), random_seed=seed, **SAMPLER)
         names = list(fit.data["posterior"].data_vars)
         ours, theirs = (az.summary(x, names, round_to="none") for x in (fit.data, trace))
         said = [f"{kind}: {len(ours)} unknowns"]

@@ -87,7 +87,7 @@ class Draws(Uncertainty):
         """ArviZ's highest-density interval, of all columns at once: (quantity, low or high)."""
         ordered, inside = np.sort(scatter.T), int(PROBABILITY * len(scatter))
         first = (ordered[:, inside:] - ordered[:, : len(scatter) - inside]).argmin(1)
-        limits = np.take_along_axis(ordered, first[:, None] + [0, inside], 1)
+        limits = np.take_along_axis(ordered, np.column_stack([first, first + inside]), 1)
         return np.where(np.isnan(ordered[:, -1:]), np.nan, limits)
 
     @classmethod

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from emgdecomp.phrases import listed
 from emgdecomp.posterior.comparison import PAIRED
 from emgdecomp.posterior.labels import KEYS, MEAN, ONLY, is_overall
 from emgdecomp.report import wording
@@ -156,7 +157,7 @@ def intervals_note(analysis: Analysis, compared: Difference | None) -> str:
         note += " A row is averaged over the factors that it does not name."
     if covariates := analysis.covariates():
         mean = "is at its mean" if len(covariates) == 1 else "are at their means"
-        note += f" In every row, {wording.listed(covariates)} {mean}."
+        note += f" In every row, {listed(covariates)} {mean}."
     return note + (compared.note if compared else "")
 
 
@@ -295,8 +296,8 @@ def _dependence(
             if outcome in found and found[outcome].hdi_low * found[outcome].hdi_high > 0
         )
         if clear:
-            said.append(other + f" (on {wording.listed(clear)})" * (len(clear) < len(outcomes)))
-    return f"Depends on {wording.listed(said)}." if said else ""
+            said.append(other + f" (on {listed(clear)})" * (len(clear) < len(outcomes)))
+    return f"Depends on {listed(said)}." if said else ""
 
 
 def _change(shown: Quantity, row: Any, lead: str = "") -> Statement:

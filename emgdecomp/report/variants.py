@@ -6,13 +6,14 @@ from pathlib import Path
 import pandas as pd
 
 from emgdecomp.inference.result import FitData
+from emgdecomp.phrases import listed
 from emgdecomp.posterior.labels import KEYS, MEAN, is_overall
 from emgdecomp.posterior.record import mark
 from emgdecomp.posterior.variants import NEGATIVE, POSITIVE, UNCLEAR
 from emgdecomp.report.effects import labelled
 from emgdecomp.report.figures import style
 from emgdecomp.report.figures.variants import Shown, outcome_label, variants_figure
-from emgdecomp.report.wording import listed, quantity
+from emgdecomp.report.wording import quantity
 
 MOST_EFFECTS = 24
 WORDS = {POSITIVE: "above 0", NEGATIVE: "below 0", UNCLEAR: "not clearly other than 0"}

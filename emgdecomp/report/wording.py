@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from emgdecomp.inference.parameters import SHARE, Parameter
-from emgdecomp.phrases import listed as listed
 from emgdecomp.report.blocks import Estimate, written
 
 LONGEST_LABEL = 58

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from emgdecomp.phrases import listed
 from emgdecomp.report.blocks import Block, Cell, Folded, Heading, Listing, Number, Table, plot
 from emgdecomp.report.figures import trials as trial_figures
 from emgdecomp.report.stored import StoredResults, levels_of
-from emgdecomp.report.wording import condition, listed
+from emgdecomp.report.wording import condition
 
 KEPT = "kept"
 MOST_REASONS_DRAWN = 5

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
+from emgdecomp.phrases import listed
 from emgdecomp.posterior.contrasts import effect_draws
 from emgdecomp.posterior.labels import MEAN, is_slope
 from emgdecomp.posterior.record import hardly_identified
@@ -14,7 +15,7 @@ from emgdecomp.report.figures import effects as effect_figures
 from emgdecomp.report.sections.first_burst import first_burst
 from emgdecomp.report.sections.outcomes import what_differs
 from emgdecomp.report.stored import Analysis, StoredResults, of_decisions, of_process, with_reasons
-from emgdecomp.report.wording import listed, outcome_name
+from emgdecomp.report.wording import outcome_name
 from emgdecomp.trials.outcomes import FIRST_ONSET
 
 MOST_FACTORS = 4

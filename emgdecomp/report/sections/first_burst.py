@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from emgdecomp.phrases import listed
 from emgdecomp.report import effects
 from emgdecomp.report.blocks import Block, Heading
 from emgdecomp.report.splits import Splits
 from emgdecomp.report.stored import Analysis, StoredResults
-from emgdecomp.report.wording import listed, outcome_name
+from emgdecomp.report.wording import outcome_name
 from emgdecomp.trials.outcomes import FIRST_ONSET, OF_SEVERAL_BURSTS
 
 DEFINITIONS = {

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from emgdecomp.phrases import listed
 from emgdecomp.report.blocks import Block, Caution, Facts
 from emgdecomp.report.stored import StoredResults, with_reasons
-from emgdecomp.report.wording import counted, listed
+from emgdecomp.report.wording import counted
 
 MOST_LINES = 4
 

@@ -5,6 +5,7 @@ import platform
 from collections.abc import Iterator
 from importlib.metadata import version
 
+from emgdecomp.phrases import listed
 from emgdecomp.posterior.labels import MEAN
 from emgdecomp.report.blocks import Block, Download, Folded, Heading, Listing, Table
 from emgdecomp.report.effects import difference
@@ -22,7 +23,6 @@ from emgdecomp.report.sections.findings import has_measured_times, shown
 from emgdecomp.report.sections.priors import priors_table
 from emgdecomp.report.sections.settings import settings_table
 from emgdecomp.report.stored import StoredFit, StoredResults, with_reasons
-from emgdecomp.report.wording import listed
 
 LIBRARIES = ("emgdecomp", "mne", "numpy", "scipy", "pandas", "matplotlib")
 

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from emgdecomp.inference.settings import ModelFile
+from emgdecomp.phrases import listed
 from emgdecomp.report.sections.findings import trials_inside
 from emgdecomp.report.sections.priors import priors_in_words
 from emgdecomp.report.stored import Analysis, StoredResults, of_measures
-from emgdecomp.report.wording import listed, outcome_name
+from emgdecomp.report.wording import outcome_name
 
 _PARTICIPANT_TERM = re.compile(r"\+?\s*\((?:[^()]|\([^()]*\))*\|[^()]*\bparticipant\b[^()]*\)\s*")
 

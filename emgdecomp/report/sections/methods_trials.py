@@ -3,9 +3,10 @@
 import pandas as pd
 
 from emgdecomp import __version__
+from emgdecomp.phrases import listed
 from emgdecomp.report.sections.header import incomplete
 from emgdecomp.report.stored import StoredResults
-from emgdecomp.report.wording import listed, outcome_name
+from emgdecomp.report.wording import outcome_name
 
 MOST_NAMED = 50
 

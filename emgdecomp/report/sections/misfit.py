@@ -5,10 +5,11 @@ from typing import Any
 
 import pandas as pd
 
+from emgdecomp.phrases import listed
 from emgdecomp.report.blocks import Block, Cell, Folded, Listing, Number, Table, written
 from emgdecomp.report.misfit import BEYOND_CHANCE, LEAST, misfits
 from emgdecomp.report.stored import Analysis, StoredResults, between
-from emgdecomp.report.wording import condition, listed, outcome_name
+from emgdecomp.report.wording import condition, outcome_name
 
 MOST_NAMED = 5
 NOTE = (

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from emgdecomp.phrases import listed
 from emgdecomp.report import effects
 from emgdecomp.report.blocks import (
     Block,
@@ -15,11 +16,7 @@ from emgdecomp.report.figures import checks as check_figures
 from emgdecomp.report.figures import effects as effect_figures
 from emgdecomp.report.sections import findings
 from emgdecomp.report.stored import OUTCOMES, Analysis, StoredFit, StoredResults, of_measures
-from emgdecomp.report.wording import (
-    listed,
-    outcome_name,
-    outcome_title,
-)
+from emgdecomp.report.wording import outcome_name, outcome_title
 
 MOST_ROWS = MOST_OUTCOMES = 4
 SKEWED, HEAVY_TAILED, UNEQUAL, OVERDISPERSED = 0.5, 1.0, 1.5, 1.5

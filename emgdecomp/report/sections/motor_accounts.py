@@ -5,12 +5,13 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 from scipy.special import stdtrit
 
+from emgdecomp.phrases import listed
 from emgdecomp.posterior.labels import JOINT_CRITERIA
 from emgdecomp.report.blocks import Block, Cell, Estimate, Folded, Number, Table, Unreliable, plot
 from emgdecomp.report.figures.motor_accounts import dependence_figure
 from emgdecomp.report.sections.predictive import quantiles_of_part
 from emgdecomp.report.stored import Analysis, StoredResults
-from emgdecomp.report.wording import Quantity, listed, time
+from emgdecomp.report.wording import Quantity, time
 
 QUANTITIES = {
     "correlation": Quantity("Correlation of MT and PMT, all trials"),

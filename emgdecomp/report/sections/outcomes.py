@@ -5,12 +5,13 @@ from typing import Any
 
 import pandas as pd
 
+from emgdecomp.phrases import listed
 from emgdecomp.posterior.comparison import INDEPENDENT, PAIRED, RESAMPLED
 from emgdecomp.posterior.labels import KEYS, MEAN, is_overall
 from emgdecomp.report.blocks import Block, Heading, Listing
 from emgdecomp.report.effects import DIFFERENCE, Difference, by_keys, estimate_of, with_unit
 from emgdecomp.report.stored import Analysis, StoredResults, of_measures
-from emgdecomp.report.wording import listed, outcome_name
+from emgdecomp.report.wording import outcome_name
 
 MOST_SENTENCES = 10
 SMALLEST_P = 0.001

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from emgdecomp.phrases import listed
 from emgdecomp.report.blocks import Cell, Table
 from emgdecomp.report.stored import Analysis, StoredFit
-from emgdecomp.report.wording import listed, outcome_name
+from emgdecomp.report.wording import outcome_name
 
 ARGUMENTS = {
     "Normal": ("mean", "SD"),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from emgdecomp.phrases import listed
 from emgdecomp.posterior.record import mark
 from emgdecomp.report.blocks import (
     Block,
@@ -14,11 +15,7 @@ from emgdecomp.report.blocks import (
 )
 from emgdecomp.report.figures import effects as effect_figures
 from emgdecomp.report.stored import StoredResults
-from emgdecomp.report.wording import (
-    listed,
-    outcome_name,
-    short,
-)
+from emgdecomp.report.wording import outcome_name, short
 
 MOST_MODELS = 32
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from emgdecomp.phrases import listed
 from emgdecomp.posterior.labels import KEYS
 from emgdecomp.posterior.record import mark
 from emgdecomp.posterior.variants import MINUS
@@ -22,7 +23,6 @@ from emgdecomp.report.blocks import (
 from emgdecomp.report.figures.variants import CAPTION, Shown, outcome_label, variants_figure
 from emgdecomp.report.stored import Analysis, StoredResults
 from emgdecomp.report.variants import changes_in_words, chosen_rows, with_labels
-from emgdecomp.report.wording import listed
 
 MOST_LINES, MOST_ROWS_DRAWN = 12, 8
 
