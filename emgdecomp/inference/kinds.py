@@ -16,6 +16,8 @@ SHIPPED = {
 }
 SIMULATED = "ddm"
 """The kind from which studies are simulated."""
+SIMULATED_WITH = {"amplitude": "dmc"}
+"""The kind that takes its place where a table of parameters has that column."""
 _registered: dict[str, type[ModelFile]] = {}
 
 

@@ -72,7 +72,8 @@ def simulate(
         time `t` (seconds). It may add `z`, `sv`, `sz`, `st` (seconds), a mean motor time `mt`
         (seconds), and standard deviations between participants such as `v_sd`. With `caught`, a
         probability, and `correction_time` (seconds), wrong decisions can end as partial errors.
-        ``"simon"`` names the shipped table of a Simon task.
+        With `amplitude`, `tau` (seconds) and a factor `congruency`, the task is a conflict task.
+        ``"simon"`` names the shipped table of one.
     out
         A CSV file for the table. The truth is written beside it, as ``NAME-truth.csv``.
     participants

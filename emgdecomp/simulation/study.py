@@ -1,5 +1,6 @@
 """The trials of a simulated study, from a table with one row of parameters per condition."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,16 +9,12 @@ import pandas as pd
 
 from emgdecomp.errors import InputError, suggest
 from emgdecomp.simulation import partial_errors
-from emgdecomp.simulation.trials import FAMILY, simulate_trials
+from emgdecomp.simulation.trials import family_for, simulate_trials
 from emgdecomp.tables import MAX_ROWS, name_key, numbers, read_rows, refuse_rows, require_column
 from emgdecomp.trials.columns import FLAGS
 from emgdecomp.trials.levels import as_text
 from emgdecomp.trials.table import natural_order
 
-REQUIRED = [each.name for each in FAMILY.parameters if each.left_out is None]
-DEFAULTS = {each.name: each.left_out for each in FAMILY.parameters if each.left_out is not None}
-PARAMETERS = [*REQUIRED, *DEFAULTS, "mt", *partial_errors.PARAMETERS]
-SPREADS = [f"{name}_sd" for name in PARAMETERS]
 RESULTS = ["trial", "stimulus", "response", "correct", "rt", "pmt", "code", "excluded"]
 RESULTS += ["first_onset", *FLAGS]
 GROUP, SESSION = "group", "session"
@@ -35,7 +32,9 @@ class Simulated:
 
     @property
     def factors(self) -> list[str]:
-        return [name for name in self.truth if name not in ("participant", *PARAMETERS)]
+        return [
+            name for name in self.truth if name not in ("participant", *_parameters(self.truth))
+        ]
 
 
 def read_conditions(source: Path | pd.DataFrame) -> pd.DataFrame:
@@ -43,24 +42,30 @@ def read_conditions(source: Path | pd.DataFrame) -> pd.DataFrame:
     if isinstance(source, pd.DataFrame):
         name, table = "The table of parameters", source.apply(as_text)
     else:
-        name, table = str(source), read_rows(source, expect=REQUIRED)
-    known = [*PARAMETERS, *SPREADS, "participant", GROUP, SESSION, *RESULTS]
+        name, table = str(source), read_rows(source, expect=_required(()))
+    keys = set(map(name_key, table.columns))
+    family, parameters = family_for(keys), _parameters(keys)
+    spreads = [f"{parameter}_sd" for parameter in parameters]
+    for other in keys & set(_parameters(())) - set(parameters):
+        raise InputError(f"{name}: a {family.title} has no parameter '{other}'. Remove it.")
+    known = [*parameters, *spreads, *family.further_columns(), "participant", GROUP, SESSION]
+    known += RESULTS
     table = table.rename(columns=lambda key: name_key(key) if name_key(key) in known else key)
     needed = [*partial_errors.PARAMETERS, "mt"] * any(n in table for n in partial_errors.PARAMETERS)
-    for column in [*REQUIRED, *needed]:
+    for column in [*_required(keys), *family.further_columns(), *needed]:
         require_column(table, [column], name)
     if table.empty or table.columns.has_duplicates:
         raise InputError(f"{name} needs one column per parameter and a row per condition.")
     for column in map(str, table.columns):
         if column in RESULTS:
             raise InputError(f"{name}: '{column}' is simulated, so cannot be given. Remove it.")
-        if column.endswith("_sd") and column not in SPREADS:
-            raise InputError(f"{name}: '{column}' is no spread. {suggest(column, SPREADS)}")
+        if column.endswith("_sd") and column not in spreads:
+            raise InputError(f"{name}: '{column}' is no spread. {suggest(column, spreads)}")
         refuse_rows(table[column] == "", table[column], name, "is empty. Fill it in.")
-        if column in PARAMETERS + SPREADS:
+        if column in parameters + spreads:
             table[column] = numbers(table[column], name)
-    table = table.assign(**{key: value for key, value in DEFAULTS.items() if key not in table})
-    labels = table.drop(columns=PARAMETERS + SPREADS, errors="ignore").assign(_="")
+    table = table.assign(**{p.name: p.left_out for p in family.parameters if p.name not in table})
+    labels = table.drop(columns=parameters + spreads, errors="ignore").assign(_="")
     if labels.duplicated().any():
         raise InputError(
             f"{name}, row {labels.duplicated().idxmax()}: an earlier row has the same condition. "
@@ -98,13 +103,23 @@ def simulate_design(
     design.insert(1, "trial", np.tile(np.arange(1, trials + 1), named))
     design["stimulus"] = np.array(SIDES)[np.concatenate(sides)]
     table = simulate_trials(design, seed=int(rng.integers(2**31)))
-    table = table.drop(columns=PARAMETERS, errors="ignore")
+    table = table.drop(columns=_parameters(truth), errors="ignore")
     if "caught" in design:
         table = partial_errors.with_corrections(table, design, rng)
     if "mt" in design:
         motor = design["mt"] * rng.lognormal(-(MT_LOG_SD**2) / 2, MT_LOG_SD, len(design))
         table = table.assign(pmt=table["rt"], mt=motor, rt=table["rt"] + motor)
     return Simulated(table, truth)
+
+
+def _parameters(columns: Container[str]) -> list[str]:
+    """All that a table with these columns may give."""
+    own = dict.fromkeys([*_required(columns), *(p.name for p in family_for(columns).parameters)])
+    return [*own, "mt", *partial_errors.PARAMETERS]
+
+
+def _required(columns: Container[str]) -> list[str]:
+    return [each.name for each in family_for(columns).parameters if each.left_out is None]
 
 
 def _individuals(conditions: pd.DataFrame, count: int, rng: np.random.Generator) -> pd.DataFrame:
@@ -117,7 +132,8 @@ def _individuals(conditions: pd.DataFrame, count: int, rng: np.random.Generator)
         if GROUP in truth:
             truth = _in_groups(truth, count)
     who, everyone = pd.factorize(truth["participant"])
-    for name, spread in zip(PARAMETERS, SPREADS, strict=True):
+    spreads = {name: f"{name}_sd" for name in _parameters(truth)}
+    for name, spread in spreads.items():
         if name not in truth and name != "mt":
             continue
         offsets = rng.standard_normal(len(everyone))
@@ -128,15 +144,13 @@ def _individuals(conditions: pd.DataFrame, count: int, rng: np.random.Generator)
             f"Participant {truth['participant'][fault[0]]} drew impossible parameters: "
             f"{fault[1]}. Make the columns that end in _sd smaller."
         )
-    return truth.drop(columns=SPREADS, errors="ignore")
+    return truth.drop(columns=list(spreads.values()), errors="ignore")
 
 
 def _in_groups(everything: pd.DataFrame, count: int) -> pd.DataFrame:
     """Of every participant in every condition, the rows of the group that each one falls in."""
-    who, (group, groups) = (
-        pd.factorize(everything["participant"])[0],
-        pd.factorize(everything[GROUP]),
-    )
+    who = pd.factorize(everything["participant"])[0]
+    group, groups = pd.factorize(everything[GROUP])
     if count < len(groups):
         raise InputError(f"The parameters have {len(groups)} groups. Ask for as many participants.")
     return everything[group == who * len(groups) // count].reset_index(drop=True)
@@ -145,7 +159,7 @@ def _in_groups(everything: pd.DataFrame, count: int) -> pd.DataFrame:
 def _fault(table: pd.DataFrame) -> tuple[int, str] | None:
     """The first row that the model cannot have, and the rule that it breaks."""
     mt = table.get("mt", pd.Series(0.1, table.index))
-    rules = FAMILY.simulation_rules(table) | {
+    rules = family_for(table).simulation_rules(table) | {
         "mt is in seconds, above 0 and at most 1": (mt > 0) & (mt <= 1),
     }
     rules |= partial_errors.rules(table)

@@ -1,5 +1,6 @@
 """Trials from known parameters."""
 
+from collections.abc import Container
 from typing import cast
 
 import numpy as np
@@ -7,9 +8,14 @@ import pandas as pd
 
 from emgdecomp.errors import InputError
 from emgdecomp.inference.families.choices import ChoiceFamily
-from emgdecomp.inference.kinds import SIMULATED, model_class
+from emgdecomp.inference.kinds import SIMULATED, SIMULATED_WITH, model_class
 
-FAMILY = cast(type[ChoiceFamily], model_class(SIMULATED))
+
+def family_for(columns: Container[str]) -> ChoiceFamily:
+    """The one that a table with these columns of parameters is simulated from."""
+    kind = next((kind for name, kind in SIMULATED_WITH.items() if name in columns), SIMULATED)
+    family = cast(type[ChoiceFamily], model_class(kind))
+    return family(formulas=dict.fromkeys(family.formula_keys(), "1"), kind=kind)
 
 
 def simulate_trials(
@@ -22,9 +28,9 @@ def simulate_trials(
 
     It needs `stimulus`, and a column for each parameter that a model file could not leave out.
     As in a fit, drift is towards the correct response, and the second response in sorted order is
-    the upper. By default the family is the diffusion model.
+    the upper. By default the columns decide the family.
     """
-    family = family or FAMILY(formulas=dict.fromkeys(FAMILY.formula_keys(), "1"), kind=SIMULATED)
+    family = family or family_for(design)
     lower_name, upper_name = sorted(responses)
     if not design.stimulus.isin(responses).all():
         raise InputError(f"Each stimulus must be '{lower_name}' or '{upper_name}'.")

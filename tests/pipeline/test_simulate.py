@@ -63,6 +63,8 @@ def test_a_run_finds_the_trials_that_were_simulated(finished):
         ("v,a,t\n1,1,0.3\n2,1,0.3", "row 3: an earlier row has the same condition"),
         ("v,a,t,ter_sd\n1,1,0.3,0.1", "Did you mean 't_sd'"),
         ("v,a,t,a_sd\n1,1,0.3,5", "drew impossible parameters"),
+        ("v,a,t,mt,caught\n1,1,0.3,0.1,0.5", "no column 'correction_time'"),
+        ("v,a,t,amplitude,tau\n1,1,0.3,0.1,0.1", "no column 'congruency'"),
     ],
 )
 def test_impossible_parameters_are_refused(tmp_path, text, message):
@@ -81,3 +83,21 @@ def test_a_simulation_never_replaces_other_files(study):
 def test_a_simulation_past_the_limit_is_refused():
     with pytest.raises(emgdecomp.InputError, match="at most 2,000,000"):
         emgdecomp.simulate(participants=10**6, trials=10**6)
+
+
+def test_wrong_first_bursts_are_caught_as_asked():
+    given = ONE.assign(mt=0.1, caught=0.7, correction_time=0.15)
+    trials = emgdecomp.simulate(given, participants=1, trials=40_000).trials
+    wrong = 1 / (1 + np.exp(1.5 * 1.2))
+    assert trials.partial_error.mean() == pytest.approx(0.7 * wrong, abs=0.005)
+    assert 1 - trials.correct.mean() == pytest.approx(0.3 * wrong, abs=0.003)
+    delays = (trials.pmt - trials.first_onset).groupby(trials.partial_error).mean()
+    assert delays.tolist() == pytest.approx([0, 0.15], abs=0.002)
+
+
+def test_groups_have_participants_of_their_own_and_sessions_follow_one_another():
+    parts = pd.DataFrame({"group": ["a", "a", "b", "b"], "session": [10, 2, 10, 2]})
+    trials = emgdecomp.simulate(ONE.merge(parts, how="cross"), participants=5, trials=8).trials
+    people = trials.groupby("participant")
+    assert people.group.sum().tolist() == ["a" * 8] * 3 + ["b" * 8] * 2
+    assert people.session.agg(tuple).unique().tolist() == [("2",) * 4 + ("10",) * 4]
