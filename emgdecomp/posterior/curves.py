@@ -12,7 +12,6 @@ from emgdecomp.inference.regression.scores import likelihood_of, thinned
 from emgdecomp.inference.result import FitData
 from emgdecomp.trials.congruency import Congruency
 from emgdecomp.trials.curves import Accuracy, Delta
-from emgdecomp.trials.times import TIMES
 
 
 def predicted_curves(
@@ -45,8 +44,8 @@ def predicted_curves(
 
 
 def _times(fit: FitData, trials: Observed) -> dict[str, Array]:
-    """A model of both parts of RT predicts all three."""
-    is_counted = np.isfinite(trials.values)
-    times = {fit.outcome: trials.values}
-    times |= {n: np.where(is_counted, x, np.nan) for n, x in trials.others.items() if n in TIMES}
-    return {"rt": times["pmt"] + times["mt"]} | times if {"pmt", "mt"} <= set(times) else times
+    """A model of RT and MT together predicts PMT too."""
+    if fit.outcome != "rt" or "mt" not in trials.others:
+        return {fit.outcome: trials.values}
+    rt, mt = trials.values, np.where(np.isfinite(trials.values), trials.others["mt"], np.nan)
+    return {"rt": rt, "pmt": rt - mt, "mt": mt}

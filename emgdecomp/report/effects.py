@@ -44,9 +44,10 @@ class Difference:
             return ""
         if self.assumes not in PAIRED.values():
             return f" The interval of {self.header} rests on {self.assumes}."
+        first = wording.outcome_title(self.outcomes[1])
         return (
-            f" {self.header} has a 95% confidence interval from {self.assumes}, and can differ "
-            "slightly from the difference of the two means."
+            f" {first} − {outcome_name(self.outcomes[0])} has a 95% confidence interval from "
+            f"{self.assumes}, and can differ slightly from the difference of the two means."
         )
 
 

@@ -58,7 +58,7 @@ class Splits:
     def congruency(self) -> Congruency | None:
         given = self.settings
         if given.congruency is None:
-            return recognise_congruency(self.trials, self.results.factors)
+            return recognise_congruency(self.trials, self.results.factors) or self._as_coded()
         factor = self._factor(given.congruency, "congruency")
         levels = levels_of(self.results.trials[factor])
         for key, level in ("congruent", given.congruent), ("incongruent", given.incongruent):
@@ -74,6 +74,16 @@ class Splits:
             return table
         table = table[(table[factors] != "").all(axis=1)]
         return table.sort_values(factors, key=_places, kind="stable", ignore_index=True)
+
+    def _as_coded(self) -> Congruency | None:
+        """A factor that a family itself reads, with one level coded as 1 and one as -1."""
+        for model in (analysis.model for analysis in self.results.analyses):
+            for factor in set(model.further_columns()) & set(self.results.factors):
+                coding, levels = model.coding.get(factor, {}), self.trials[factor].unique()
+                one, other = ([x for x in levels if coding.get(x) == code] for code in (1, -1))
+                if len(one) == len(other) == 1:
+                    return Congruency(factor, one[0], other[0])
+        return None
 
     def _groups(self) -> Iterator[str]:
         """Factors between participants: those called group or named by a model, or else all."""

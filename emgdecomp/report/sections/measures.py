@@ -89,8 +89,8 @@ def partial_errors(results: StoredResults) -> Iterator[Block]:
         yield text
     note = (
         f"{_means_of(results)} every trial with usable onsets, including any with several bursts "
-        "and any fast guesses. Partial correct: an earlier burst on the correct hand. Correction "
-        "ratio: partial errors as a share of partial and overt errors."
+        "and any fast guesses. Correction ratio: partial errors as a share of partial and overt "
+        "errors."
     )
     hue = splits.conditions[:1]
     drawn = means[(means[hue] != "").all(axis=1) & ((means.part != "") == bool(splits.by))]
@@ -100,6 +100,7 @@ def partial_errors(results: StoredResults) -> Iterator[Block]:
         caption = f"Errors, partial errors and their correction. {note}"
         arguments = drawn, columns, splits.by, next(iter(hue), None)
         yield plot("partial-errors", caption, rates_figure, *arguments, data=drawn)
+    note += " Partial correct: an earlier burst on the correct hand."
     yield _table("partial-errors", "Errors and partial errors", note, means, RATES, "n")
     yield from _by_time(splits, averaged)
 

@@ -17,6 +17,7 @@ from emgdecomp.report.figures import effects as effect_figures
 from emgdecomp.report.sections import findings
 from emgdecomp.report.stored import OUTCOMES, Analysis, StoredFit, StoredResults, of_measures
 from emgdecomp.report.wording import outcome_name, outcome_title
+from emgdecomp.trials.columns import SIZES
 
 MOST_ROWS = MOST_OUTCOMES = 4
 SKEWED, HEAVY_TAILED, UNEQUAL, OVERDISPERSED = 0.5, 1.0, 1.5, 1.5
@@ -87,7 +88,10 @@ def _conditions(analysis: Analysis, factors: list[str]) -> Plots:
     caption = (
         f"{analysis.whose} values (lines, with 95% bands) and the observed means of all trials "
         "together (dots)."
-    ) + " Means of times are geometric." * (set(analysis.fits) != {"correct"})
+    )
+    if any(fit.model.explains != "shares" for fit in analysis.fits.values()):
+        has_sizes = not set(SIZES).isdisjoint(analysis.fits)
+        caption += f" Means of times{' and sizes' * has_sizes} are geometric."
     if "correct" in analysis.fits and not analysis.is_one_person:
         caption += " Pooled accuracy tends to lie nearer 50% than the typical participant's."
     if rows and (number := cells.groupby(rows, sort=False).ngroup()).max() >= MOST_ROWS:

@@ -30,8 +30,8 @@ class MixedModel(Family):
     def correlation_prior(self) -> float:
         return self.lkj
 
-    def _analysed(self, what: str, record: Record) -> str:
-        text = f"{what} was analysed with a Bayesian {self.title}"
+    def _analysed(self, what: str, record: Record, verb: str = "was") -> str:
+        text = f"{what} {verb} analysed with a Bayesian {self.title}"
         if prior := record["priors"].get("correlations"):
             text += (
                 f" with correlated participant effects, under an {prior} prior (Lewandowski et "
@@ -166,8 +166,8 @@ class Glmm(MixedModel):
         return suited.model_construct(self.model_fields_set, **dict(self))
 
     def methods_opening(self, outcomes: str, record: Record, models: int) -> str:
-        what = f"each of {outcomes}" if " and " in outcomes else outcomes
-        return self._analysed(what[:1].upper() + what[1:], record)
+        verb = "were each" if " and " in outcomes else "was"
+        return self._analysed(outcomes[:1].upper() + outcomes[1:], record, verb)
 
     def select(self, trials: pd.DataFrame, outcome: str) -> pd.DataFrame:
         from emgdecomp.inference.families.mixed.checks import check_shares
