@@ -17,7 +17,7 @@ from emgdecomp.pipeline.execution.settings import SlurmSettings
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These take minutes, or need the reference data or a person's marks. Other tests run their like.
-ONLY_PARSED = re.compile(r"^demo|shared/|weindel|--carry-over|--set-aside|^agreement")
+ONLY_PARSED = re.compile(r"^demo|shared/|weindel|simon|--carry-over|--set-aside|^agreement")
 
 
 def blocks(page, language):
