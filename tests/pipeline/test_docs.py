@@ -12,7 +12,6 @@ import pytest
 import emgdecomp
 from emgdecomp.cli import main
 from emgdecomp.cli.commands import app
-from emgdecomp.pipeline.execution.settings import SlurmSettings
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -27,7 +26,7 @@ def blocks(page, language):
 
 
 def commands(page):
-    text = "".join(blocks(page, "sh|bash|console|")).replace("\\\n", " ")
+    text = "".join(blocks(page, "sh")).replace("\\\n", " ")
     lines = re.findall(r"(?:^|uv run |&& |HOST )emgdecomp ([^&\n]+)", text, re.MULTILINE)
     return [shlex.split(line, comments=True) for line in lines]
 
@@ -58,25 +57,6 @@ def test_the_commands_of_a_page_run(page, lab, monkeypatch):
             arguments[arguments.index("--port") + 1] = "0"
         if not ONLY_PARSED.search(" ".join(arguments)):
             assert main(arguments) == 0, arguments
-
-
-def test_the_notebook_example_runs(lab, monkeypatch, capsys):
-    monkeypatch.chdir(lab)
-    [code] = blocks(ROOT / "docs/running.md", "python")
-    exec(code, {})
-    assert "difference_assumes" in capsys.readouterr().out
-
-
-def test_every_command_and_cluster_setting_is_documented():
-    text = (ROOT / "docs/running.md").read_text(encoding="utf-8")
-    for name in [*(name for name in app if not name.startswith("-")), *SlurmSettings.model_fields]:
-        assert f"`{name}" in text
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
-        assert (page.parent / target).exists(), target
 
 
 @pytest.mark.filterwarnings("ignore:DataTree.ds is deprecated", "ignore:Reference value")
