@@ -10,6 +10,7 @@ import emgdecomp
 from emgdecomp.errors import InputError
 from emgdecomp.inference.fitting import check
 from emgdecomp.inference.model_files import load_model, parse_model
+from emgdecomp.progress import collecting_notices
 from emgdecomp.report.export.references import cited_in
 from emgdecomp.simulation.trials import simulate_trials
 from emgdecomp.trials.table import load_trials
@@ -148,3 +149,20 @@ def test_a_time_course_of_nothing_is_refused(formulas):
 
 def test_the_methods_cite_the_model():
     assert [each.year for each in cited_in(dmc().source)] == [2015]
+
+
+def test_the_methods_state_a_collapse_only_if_there_is_one():
+    def methods(**formulas):
+        return " ".join(dmc(POOLED | formulas).methods_details([{}]))
+
+    assert "hyperbola" not in methods()
+    assert "hyperbola" in methods(collapse="1")
+
+
+def test_a_predictor_that_changes_with_every_trial_is_announced_as_slow(trials):
+    table, model = trials.assign(x=np.arange(len(trials))), dmc(POOLED | {"v": "1 + x"})
+    with collecting_notices() as said:
+        check(table.assign(x=table.x % 5), model)
+        assert not said
+        check(table, model)
+    assert "240 combinations" in str(said)

@@ -9,12 +9,14 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 type Jet = Any
 
+intrinsic: Any = extending.intrinsic
+"""Untyped, since callers do not pass the first argument of what it decorates."""
 LANES = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _FIRST = ir.Constant(ir.IntType(32), 0)
@@ -158,12 +160,13 @@ def dot(_context: Any, left: Any, right: Any, first: Any, last: Any) -> Any:
         zeros = ir.Constant(_VECTOR, [0.0] * LANES)
         total = cgutils.alloca_once(builder, _VECTOR)
         builder.store(zeros, total)
-        with cgutils.for_range_slice(builder, *arguments[2:], cgutils.intp_t(LANES)) as (at, _):
+        start, stop = arguments[2:]
+        with cgutils.for_range_slice(builder, start, stop, cgutils.intp_t(LANES)) as (at, _):
             one, other = (
                 builder.load(_address(context, builder, kind, array, at, 1), align=8, typ=_VECTOR)
                 for kind, array in zip((left, right), arguments, strict=False)
             )
-            remaining = builder.sitofp(builder.sub(arguments[3], at), ir.DoubleType())
+            remaining = builder.sitofp(builder.sub(stop, at), ir.DoubleType())
             places = ir.Constant(_VECTOR, [float(lane) for lane in range(LANES)])
             counts = builder.fcmp_ordered("<", places, _spread(builder, remaining))
             terms = builder.select(counts, builder.fmul(one, other), zeros)

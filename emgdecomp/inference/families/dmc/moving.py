@@ -1,8 +1,9 @@
 """What the families share whose drift or boundaries change in time, and the simplest of them."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import ClassVar, Literal, Self
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,12 @@ from emgdecomp.inference.families.ddm.parameters import ST, SZ, A, T, V, Z
 from emgdecomp.inference.families.dmc.parameters import COLLAPSE, HALF_TIME
 from emgdecomp.inference.families.family import Array, Evaluation, Index, Observed, Trials
 from emgdecomp.inference.settings import Record
+from emgdecomp.progress import notice
+
+if TYPE_CHECKING:
+    from emgdecomp.inference.formulas.design import Design
+
+MANY_CELLS_EACH = 50
 
 
 class Moving(ChoiceFamily):
@@ -32,6 +39,22 @@ class Moving(ChoiceFamily):
                     f'{size} a formula, such as "1", or fix {time} at a number.'
                 )
         return self
+
+    def check(self, designs: Mapping[str, "Design"], trials: pd.DataFrame, outcome: str) -> None:
+        super().check(designs, trials, outcome)
+        columns = {"participant"}.union(*(design.formula.columns for design in designs.values()))
+        cells = trials.groupby(sorted(columns)).ngroups
+        if cells > MANY_CELLS_EACH * trials.participant.nunique():
+            notice(
+                f"A {self.title} is solved anew for each of the {cells:,} combinations of "
+                "participant and predictors, so this fit will be slow. Round a predictor that "
+                "changes with every trial to a few values."
+            )
+
+    def methods_details(self, records: Sequence[Record]) -> list[str]:
+        collapses = self.fixed_values().get("collapse") != 0
+        said = ["The boundaries collapsed along a hyperbola."] * collapses
+        return [*said, *super().methods_details(records)]
 
     def conventions(self, record: Record) -> str:
         said = diffusion_conventions(record)
@@ -93,7 +116,7 @@ class Collapsing(Moving):
     """A hierarchical Bayesian regression on a diffusion model whose boundaries close in time."""
 
     title: ClassVar = "collapsing-boundary diffusion model"
-    source: ClassVar = "hyperbolic boundaries; diffusion constant 1"
+    source: ClassVar = "diffusion constant 1"
     parameters: ClassVar = (V, A, Z, T, replace(COLLAPSE, left_out="1"), HALF_TIME, SZ, ST)
 
     kind: Literal["collapsing"] = "collapsing"
