@@ -48,9 +48,10 @@ def test_a_fit_whose_condensed_trials_prove_wrong_is_repeated_on_the_real_ones(m
         )
 
     monkeypatch.setattr(backend, "condensed", slower)
-    trials = simulated_study(2, 100)
+    trials = simulated_study(2, 2500)
     formulas = {"mean": "1 + (1 | participant)"}
     found = fit(trials, parse_model({"kind": "lmm", "formulas": formulas}))
+    assert len(found.trials) > backend.FEWEST_TO_CONDENSE
     assert found.info["condensing_error"] == 0
     typical = found.values_at("mean", found.trials, with_groups=True)
     assert np.log(typical / found.trials.rt.to_numpy()).mean() == pytest.approx(0, abs=0.005)

@@ -1,5 +1,6 @@
 """Fitting a regression on the parameters of a family."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,8 @@ from emgdecomp.inference.result import FitData
 from emgdecomp.inference.sampling.chains import Samples, sample
 
 MOST_CONDENSINGS, CHECKED_DRAWS = 2, 32
+FEWEST_TO_CONDENSE = 3000
+"""Fewer trials cost less than the rest of a step does."""
 LARGEST_ERROR = 0.15
 """The sd of the error in the log-likelihood. No posterior mean moves by more than so many sds."""
 
@@ -73,18 +76,25 @@ def _sample(
     def participants(values: Array) -> Array:
         return np.stack([(rows @ chain.T).T for chain in values])
 
+    def some(values: Array) -> Array:
+        return thinned(values.reshape(-1, layout.size), CHECKED_DRAWS)
+
+    def is_sound(used: Likelihood, values: Array) -> bool:
+        return condensing_error(exact, used, some(values)) < LARGEST_ERROR
+
     exact = likelihood.blunted() if likelihood.has_contaminants else likelihood
     found, settings = approximate(layout, exact, trials, outcome), likelihood.model.sampler
     probes, label = found.probes(), f"Sampling {outcome}"
-    for attempt in range(MOST_CONDENSINGS + 1):
+    attempts = MOST_CONDENSINGS if len(exact.weights) >= FEWEST_TO_CONDENSE else 0
+    for attempt in range(attempts + 1):
         with np.errstate(all="ignore"):
-            used = condensed(exact, probes) if attempt < MOST_CONDENSINGS else exact
+            used = condensed(exact, probes) if attempt < attempts else exact
+        checks = participants, partial(is_sound, used)
         sampler, threads = found.sampler(used), compute.threads
-        samples = sample(sampler, population, settings, seed, threads, label, participants)
-        some = thinned(samples.values.reshape(-1, layout.size), CHECKED_DRAWS)
-        if (error := condensing_error(exact, used, some)) < LARGEST_ERROR:
+        samples = sample(sampler, population, settings, seed, threads, label, *checks)
+        if (error := condensing_error(exact, used, some(samples.values))) < LARGEST_ERROR:
             break
-        probes = np.vstack([probes, some])
+        probes = np.vstack([probes, some(samples.values)])
     samples.info.update(n_condensed=len(used.weights), condensing_error=round(error, 4))
     return samples
 

@@ -95,10 +95,12 @@ def sample(
     threads: int,
     label: str,
     participants: Callable[[Vector], Vector] | None = None,
+    is_sound: Callable[[Vector], bool] = lambda values: True,
 ) -> Samples:
     """The draws depend on the seed, and not on the number of threads.
 
-    Once the population has converged, sampling goes on a while for `participants`' values.
+    Once the population has converged, sampling goes on a while for `participants`' values. It
+    ends early if the values so far show that the sampler's density is not sound.
     """
     rng = np.random.default_rng(seed)
 
@@ -134,7 +136,7 @@ def sample(
         ess, is_mixed = info["min_ess_bulk"], info["converged"]
         if is_mixed and participants and not have_mixed(participants(kept["values"])):
             is_mixed, most = False, min(most, 3 * total)
-        if is_mixed or info["divergences"] or total >= most:
+        if is_mixed or info["divergences"] or total >= most or not is_sound(kept["values"]):
             break
         # At this rate, the most draws allowed would not give half of what is needed.
         if long_rounds >= 2 and ess * settings.max_draws / total < MIN_ESS / 2:

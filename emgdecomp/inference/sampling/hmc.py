@@ -31,6 +31,9 @@ SHORT_STEPS = 0.15
 """The share of moves with half the step, which lead out of a tail that is too stiff for it."""
 FEWEST_JUMPS = 0.45
 """A coordinate whose jumps are accepted less often than this moves with the others too."""
+HARDEST_KICK = 2.0
+"""Half a step changes the momentum by at most this. Past an edge in the trials, the gradient would
+fling a path far out of the posterior. Moves are judged by the true density, so they stay exact."""
 MOST_REMEMBERED = 500
 DIVERGENT = 1000
 """An error in the energy this large, as in Stan and nutpie."""
@@ -95,6 +98,7 @@ class Hmc:
         for chain in chains:
             chain.diverged = diverged.copy()
             chain.metric, chain.moving = metric, chain.moving | (jumped < FEWEST_JUMPS * tried)
+            chain.lessons += 1
 
 
 class _Chain:
@@ -106,6 +110,7 @@ class _Chain:
         """Of each participant, and last of the shared coordinates."""
         self.diverged = np.zeros(len(self.steps), bool)
         """Which of those have done so since the warm-up."""
+        self.lessons = 0
         self.moving = ~posterior.jumping[self.n_shared :]
         self.history: deque[tuple[Vector, Vector]] = deque(maxlen=MOST_REMEMBERED)
         self.jumps = np.zeros((2, len(self.owner)))
@@ -195,17 +200,21 @@ class _Chain:
         self.jumps[1] += 1
         metric, steps = self.metric, self.steps[:-1]
         rates, diverged, n_steps = np.ones(len(steps)), np.zeros(len(steps), bool), 0
-        if self.moving.any():
+        moving = self.moving
+        if self.lessons > 1:
+            # A fit that had to learn again may stick where its jumps are seldom proposed.
+            moving = moving | (rng.random(len(steps)) < 0.5)[self.owner]
+        if moving.any():
             path = PATH * (rng.uniform(1, LONGEST_PATH) if round_.effort.long_paths else 1)
             # All take as many steps as the more difficult ones need, and none goes further.
             difficult = np.sort(steps)[len(steps) // 5]
             n_steps = min(int(path / difficult + rng.random()), MOST_OWN_STEPS)
             steps = np.minimum(steps * rng.uniform(0.6, 1.3, len(steps)), 1.1 * path / n_steps)
             place = metric.standard_own(start.position, metric.standard_shared(self.state.position))
-            momentum = rng.standard_normal(len(place)) * self.moving
+            momentum = rng.standard_normal(len(place)) * moving
             energy = 0.5 * np.bincount(self.owner, momentum**2) - start.logp
             at = partial(self.posterior.own_at, self.state)
-            move = _Move(steps[self.owner] * self.moving, at, metric.own_move, metric.by_own)
+            move = _Move(steps[self.owner] * moving, at, metric.own_move, metric.by_own, self.owner)
             for end, pushed in move.steps(start, place, momentum, n_steps):
                 errors = 0.5 * np.bincount(self.owner, pushed**2) - end.logp - energy
                 diverged |= ~(abs(errors) < DIVERGENT)
@@ -222,16 +231,26 @@ class _Move:
     at: Callable[[Vector], State]
     displace: Callable[[Vector], Vector]
     pull_back: Callable[[Vector], Vector]
+    owner: NDArray[np.intp] | None = None
 
     def steps(
         self, state: State, place: Vector, momentum: Vector, count: int
     ) -> Iterator[tuple[State, Vector]]:
-        half, cos, sin = self.step / 2, np.cos(self.step), np.sin(self.step)
-        kick = half * (self.pull_back(state.gradient) + place)
+        cos, sin = np.cos(self.step), np.sin(self.step)
+        kick = self._kick(state, place)
         for _ in range(count):
             momentum, before = momentum + kick, place
             place, momentum = cos * place + sin * momentum, cos * momentum - sin * place
             state = self.at(state.position + self.displace(place - before))
-            kick = half * (self.pull_back(state.gradient) + place)
+            kick = self._kick(state, place)
             momentum = momentum + kick
             yield state, momentum
+
+    def _kick(self, state: State, place: Vector) -> Vector:
+        kick = self.step / 2 * (self.pull_back(state.gradient) + place)
+        if not kick @ kick > HARDEST_KICK**2:
+            return kick
+        squares = (
+            kick @ kick if self.owner is None else np.bincount(self.owner, kick**2)[self.owner]
+        )
+        return kick * np.minimum(HARDEST_KICK / np.sqrt(squares), 1)
