@@ -70,7 +70,8 @@ def simulate(
         A file or data frame with a row for each condition; by default the demo's. It has the
         factors, the drift `v` (per second), the boundary separation `a` and the non-decision
         time `t` (seconds). It may add `z`, `sv`, `sz`, `st` (seconds), a mean motor time `mt`
-        (seconds), and standard deviations between participants such as `v_sd`. With `caught`, a
+        (seconds), and standard deviations between participants such as `v_sd`. A column
+        such as `t_force_sd` is that of the effect of the factor `force` on `t`. With `caught`, a
         probability, and `correction_time` (seconds), wrong decisions can end as partial errors.
         With `amplitude`, `tau` (seconds) and a factor `congruency`, the task is a conflict task.
         ``"simon"`` names the shipped table of one.

@@ -56,14 +56,26 @@ def read_conditions(source: Path | pd.DataFrame) -> pd.DataFrame:
         require_column(table, [column], name)
     if table.empty or table.columns.has_duplicates:
         raise InputError(f"{name} needs one column per parameter and a row per condition.")
+    of_effects = _effect_spreads(table)
+    spreads += list(of_effects)
     for column in map(str, table.columns):
         if column in RESULTS:
             raise InputError(f"{name}: '{column}' is simulated, so cannot be given. Remove it.")
         if column.endswith("_sd") and column not in spreads:
-            raise InputError(f"{name}: '{column}' is no spread. {suggest(column, spreads)}")
+            valid = [*spreads, *_possible_effect_spreads(table)]
+            raise InputError(f"{name}: '{column}' is no spread. {suggest(column, valid)}")
         refuse_rows(table[column] == "", table[column], name, "is empty. Fill it in.")
         if column in parameters + spreads:
             table[column] = numbers(table[column], name)
+    for column, (parameter, factor) in of_effects.items():
+        if parameter not in [*table, *family.declared()] or table[factor].nunique() < 2:
+            raise InputError(
+                f"{name}: '{column}' needs a column '{parameter}', and two or more levels of "
+                f"'{factor}'. Add them, or remove it."
+            )
+        is_odd = (table[column] != table[column].iloc[0]) | (table[column] < 0)
+        remedy = "is negative, or differs from the first row's. Give every row the same spread."
+        refuse_rows(is_odd, table[column].astype(str), name, remedy)
     table = table.assign(**{p.name: p.left_out for p in family.parameters if p.name not in table})
     labels = table.drop(columns=parameters + spreads, errors="ignore").assign(_="")
     if labels.duplicated().any():
@@ -122,8 +134,20 @@ def _required(columns: Container[str]) -> list[str]:
     return [each.name for each in family_for(columns).parameters if each.left_out is None]
 
 
+def _possible_effect_spreads(table: pd.DataFrame) -> dict[str, tuple[str, str]]:
+    """Each column's name, with its parameter and its factor."""
+    parameters = _parameters(table)
+    others = ["participant", *parameters]
+    factors = [str(n) for n in table if n not in others and not str(n).endswith("_sd")]
+    return {f"{name}_{factor}_sd": (name, factor) for name in parameters for factor in factors}
+
+
+def _effect_spreads(table: pd.DataFrame) -> dict[str, tuple[str, str]]:
+    return {name: of for name, of in _possible_effect_spreads(table).items() if name in table}
+
+
 def _individuals(conditions: pd.DataFrame, count: int, rng: np.random.Generator) -> pd.DataFrame:
-    """A participant lies the same number of standard deviations off in every condition."""
+    """A participant lies equally far off in every condition, unless an effect has a spread."""
     if "participant" in conditions:
         truth = conditions[["participant", *conditions.columns.drop("participant")]].copy()
     else:
@@ -139,12 +163,23 @@ def _individuals(conditions: pd.DataFrame, count: int, rng: np.random.Generator)
         offsets = rng.standard_normal(len(everyone))
         if name in truth and spread in truth:
             truth[name] += truth[spread] * offsets[who]
+    of_effects = _effect_spreads(conditions)
+    for spread, (name, factor) in of_effects.items():
+        level, levels = pd.factorize(truth[factor])
+        if (truth.groupby(who)[factor].nunique() == 1).all():
+            raise InputError(
+                f"Each participant has one level of '{factor}', and so no effect of it. Remove "
+                f"'{spread}'."
+            )
+        # Any two levels then differ by a standard normal, and the participant's mean is unchanged.
+        offsets = rng.standard_normal((len(everyone), len(levels))) / np.sqrt(2)
+        truth[name] += truth[spread] * (offsets - offsets.mean(1, keepdims=True))[who, level]
     if fault := _fault(truth):
         raise InputError(
             f"Participant {truth['participant'][fault[0]]} drew impossible parameters: "
             f"{fault[1]}. Make the columns that end in _sd smaller."
         )
-    return truth.drop(columns=list(spreads.values()), errors="ignore")
+    return truth.drop(columns=[*spreads.values(), *of_effects], errors="ignore")
 
 
 def _in_groups(everything: pd.DataFrame, count: int) -> pd.DataFrame:
