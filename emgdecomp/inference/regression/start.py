@@ -38,7 +38,7 @@ def describe_hierarchy(
             has_groups = name in layout.designs and layout.designs[name].groups
             is_skewed[layout.positions[name]] = bool(parameter.unlinked) or not has_groups
 
-    spreads, own = layout.covariance.positions, _own_effects(layout, trials)
+    spreads, own = layout.covariance.positions, own_effects(layout, trials)
     own = np.take_along_axis(own, np.argsort(~np.isin(own, jumping), kind="stable"), axis=1)
     mixes = _absorbed(layout, trials, own)
     measured = np.setdiff1d(np.arange(layout.size), [*spreads, *own.ravel(), *mixes])
@@ -127,7 +127,7 @@ def _rough_values(
     return value, bounds, prior_sd
 
 
-def _own_effects(layout: Layout, trials: pd.DataFrame) -> Index:
+def own_effects(layout: Layout, trials: pd.DataFrame) -> Index:
     owner, participants = np.full(layout.size, -1), pd.Index(trials.participant.unique())
     for group in layout.groups:
         if "participant" in group.by:
