@@ -39,6 +39,7 @@ nav:
       - partial-errors.md
       - dstarm.md
       - simulating.md
+      - planning.md
       - python.md
       - hddm.md
   - Methods:

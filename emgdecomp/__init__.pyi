@@ -13,6 +13,8 @@ from .pipeline.fitted import Fit as Fit
 from .pipeline.fitted import read_fit as read_fit
 from .pipeline.model import Model as Model
 from .pipeline.model import fit as fit
+from .pipeline.plan import Plan as Plan
+from .pipeline.plan import plan as plan
 from .pipeline.run import run as run
 from .pipeline.schemas import write_schemas as write_schemas
 from .pipeline.simulate import simulate as simulate

@@ -74,8 +74,8 @@ Parameters = Annotated[
     Path | None,
     Parameter(
         help="A table with a row per condition: its factors, v, a, t, and optionally z, sv, sz, "
-        "st, a motor time mt, and spreads such as v_sd. By default the demo's; simon names that of "
-        "a Simon task."
+        "st, a motor time mt, and spreads such as v_sd or, of an effect, t_force_sd. By default "
+        "the demo's; simon names that of a Simon task."
     ),
 ]
 Participants = Annotated[int, Parameter(help="How many, unless the parameters name them.")]
@@ -222,6 +222,24 @@ def compare(fit: list[Path], /, *, out: Path) -> int:
     show.unreliable(fit)
     show.line(f"The whole table is {out / 'comparison.csv'}")
     return 0 if compared.table["converged"].all() else MARKED
+
+
+@app.command(sort_key=8)
+def plan(
+    design: Path, /, *, out: Path, fits: Literal["quick", "full"] | None = None, jobs: Jobs = None
+) -> int:
+    """Simulate and fit many studies of each size, for their power, precision and recovery.
+
+    Args:
+        design: A design file.
+        out: The folder to write to. Studies that it has already are kept.
+        fits: Approximate each posterior, or sample it; by default as the design says.
+    """
+    planned = emgdecomp.plan(design, out, fits=fits, jobs=jobs)
+    show.table(planned.overview)
+    for line in [*planned.cautions, f"The curves are in {planned.page}"]:
+        show.line(line)
+    return MARKED if planned.cautions else 0
 
 
 app.command(simulate)

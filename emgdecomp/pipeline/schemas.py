@@ -8,6 +8,7 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from emgdecomp.files import replacing
 from emgdecomp.inference.kinds import SHIPPED, model_class
+from emgdecomp.pipeline.planning.settings import PlanDesign
 from emgdecomp.pipeline.study.settings import Study
 from emgdecomp.trials.schemas import SCHEMAS
 
@@ -16,7 +17,7 @@ FIELD_TYPES = {"i": "integer", "f": "number", "b": "boolean"}
 
 
 def write_schemas(folder: Path | str) -> list[Path]:
-    """Write the schemas of study files, model files and tables, for editors and other programs.
+    """Write the schemas of study, model and design files and of tables, for other programs.
 
     Parameters
     ----------
@@ -29,6 +30,7 @@ def write_schemas(folder: Path | str) -> list[Path]:
         A JSON Schema of each settings file, and a Frictionless Table Schema of each table.
     """
     schemas = {"study": DIALECT | Study.model_json_schema(), "model": DIALECT | _model_schema()}
+    schemas["design"] = DIALECT | PlanDesign.model_json_schema()
     schemas |= {name: _table_schema(table) for name, table in SCHEMAS.items()}
     paths = [Path(folder) / f"{name}.schema.json" for name in schemas]
     for path, schema in zip(paths, schemas.values(), strict=True):

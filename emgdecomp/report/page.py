@@ -99,7 +99,21 @@ def write_report(
     """
     found, into = StoredResults(results, settings), Path(into or results)
     top = _section("Top", header.header, found)
-    sections = _sections(found)
+    title = settings.get("title") or "Untitled study"
+    return write_page(top, _sections(found), title, into / "report.html", compute)
+
+
+def write_page(
+    top: Section,
+    sections: list[Section],
+    title: str,
+    path: Path,
+    compute: Compute | None = None,
+    *,
+    is_of_results: bool = True,
+) -> Path:
+    """Write a page, with figures/ and exports/ beside it."""
+    into = path.parent
     blocks = list(_flattened(block for section in sections for block in section.blocks))
     plots = [block for block in blocks if isinstance(block, Plots)]
     tables = [block for block in blocks if isinstance(block, Table)]
@@ -124,7 +138,8 @@ def write_report(
     in_order = [picture.name for own in pictures.values() for picture in own]
     page = environment.get_template("page.html").render(
         sections=sections,
-        title=settings.get("title") or "Untitled study",
+        title=title,
+        is_of_results=is_of_results,
         date=date.today(),
         version=__version__,
         top=top,
@@ -133,8 +148,8 @@ def write_report(
         table_numbers={table.name: number for number, table in enumerate(tables, 1)},
         most_rows=MOST_ROWS_SHOWN,
     )
-    _write(into / "report.html", page)
-    return into / "report.html"
+    _write(path, page)
+    return path
 
 
 def draw_figures(results: Path, settings: Mapping[str, Any], start: str = "") -> dict[str, Figure]:

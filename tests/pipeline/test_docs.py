@@ -16,7 +16,7 @@ from emgdecomp.cli.commands import app
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These take minutes, or need the reference data or a person's marks. Other tests run their like.
-ONLY_PARSED = re.compile(r"^demo|shared/|weindel|simon|--carry-over|--set-aside|^agreement")
+ONLY_PARSED = re.compile(r"^demo|^plan|shared/|weindel|simon|--carry-over|--set-aside|^agreement")
 
 
 def blocks(page, language):

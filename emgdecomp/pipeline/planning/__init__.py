@@ -1,0 +1,1 @@
+"""The design file of `plan`, and the studies that it has finished."""

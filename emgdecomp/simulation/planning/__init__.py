@@ -1,0 +1,1 @@
+"""Many simulated studies of one design, and what their fits find."""
