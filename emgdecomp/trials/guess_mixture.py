@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from emgdecomp.trials.conditions import Index, codes, condition_codes, divide
-from emgdecomp.trials.congruency import recognise_congruency
+from emgdecomp.trials.congruency import captured_trials, recognise_congruency
 
 type Floats = NDArray[np.float64]
 type Flags = NDArray[np.bool_]
@@ -87,10 +87,12 @@ def guessing_fits(trials: pd.DataFrame, on: str) -> list[Guessing]:
     # Left together, a fast and inaccurate condition could pass for guesses.
     sets = divide(-times, divide(times, participant, conditions)[0], conditions)[0]
     # Decisions that conflict captured are fast and wrong too, so such errors show no guessing.
-    telling = np.ones(len(times), bool)
+    correct = trials["correct"].to_numpy(bool)
     if conflict := recognise_congruency(trials, conditions):
         telling = (trials[conflict.factor] != conflict.incongruent).to_numpy(bool)
-    mixture = _Mixture(times, trials["correct"].to_numpy(bool), telling, participant, sets)
+    else:
+        telling = ~captured_trials(times, correct, participant, conditions)
+    mixture = _Mixture(times, correct, telling, participant, sets)
     starts = (times <= np.quantile(times, share) for share in STARTING_SHARES)
     fits = [mixture.fit(start.astype(float)) for start in starts]
     return [fit for _, fit in sorted(fits, key=lambda fit: -fit[0])]
