@@ -36,6 +36,7 @@ nav:
       - report.md
   - Go further:
       - mixed.md
+      - conflict.md
       - partial-errors.md
       - dstarm.md
       - simulating.md
