@@ -1,5 +1,6 @@
 """The one place that decides where work runs: in this process, in local ones, or over Dask."""
 
+import atexit
 import itertools
 import os
 import pickle
@@ -232,6 +233,8 @@ def _settle_in(remote: bool) -> ExitStack:
     os.environ.update(ONE_THREAD)
     root = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_path("emgdecomp"))
     claim = ExitStack()
+    # Left to the interpreter's teardown, releasing the lock would fail and print a traceback.
+    atexit.register(claim.close)
     for number in itertools.count(int(remote)):
         folder = root / f"{socket.gethostname()}-worker-{number}"
         folder.mkdir(parents=True, exist_ok=True)

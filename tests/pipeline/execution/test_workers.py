@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 import time
 
 import pytest
@@ -69,3 +71,12 @@ def test_an_item_that_kills_its_process_fails_alone(workers):
 def test_one_job_starts_no_process():
     with Workers(ClusterSettings(), 1) as alone:
         assert set(alone.map(lambda _: os.getpid(), range(3))) == {os.getpid()}
+
+
+def test_a_worker_that_ends_by_itself_gives_up_its_caches_quietly(tmp_path, monkeypatch):
+    # loky replaces a worker that has grown, as one does while it compiles.
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    code = "from emgdecomp.pipeline.execution.workers import _settle_in; _settle_in(False)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert done.stderr == ""
+    assert not list(tmp_path.glob("*/lock.lease"))
