@@ -21,6 +21,7 @@ markdown_extensions:
 
 nav:
   - Start: index.md
+  - Tutorial: tutorial.md
   - Prepare your data:
       - recordings.md
       - study.md
