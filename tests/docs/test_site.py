@@ -4,9 +4,15 @@ import re
 import shutil
 import subprocess
 import sys
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from threading import Thread
 
 import pytest
+from playwright.sync_api import expect
+
+from tests.review.harness import LAPTOP, chromium, find_chromium
 
 ROOT = Path(__file__).parents[2]
 
@@ -36,3 +42,32 @@ def test_the_readme_names_every_page_and_its_links_lead_somewhere(site):
         if heading:
             assert f'id="{heading}"' in (site / Path(path).stem / "index.html").read_text("utf-8")
     assert {ROOT / path for path, _ in targets} >= set(ROOT.glob("docs/*.md"))
+
+
+@pytest.fixture
+def address(site):
+    handler = partial(SimpleHTTPRequestHandler, directory=site)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/"
+        server.shutdown()
+
+
+@pytest.mark.skipif(not find_chromium(), reason="no Chromium on PATH")
+def test_search_finds_a_key_and_nothing_comes_from_another_host(address):
+    foreign = []
+
+    def refuse(route):
+        foreign.append(route.request.url)
+        route.abort()
+
+    with chromium() as browser:
+        page = browser.new_page(viewport=LAPTOP)
+        page.context.route(lambda url: not url.startswith(address), refuse)
+        page.goto(address + "tutorial/")
+        widths = page.eval_on_selector_all("article img", "all => all.map(x => x.naturalWidth)")
+        assert min(widths) > 0
+        page.get_by_role("button", name="Search").first.click()
+        page.get_by_placeholder("Search").fill("memory_per_core")
+        expect(page.locator("a[href*='#clusterslurm']")).to_be_visible(timeout=30_000)
+    assert foreign == []
