@@ -13,6 +13,7 @@ theme:
 extra:
   generator: false
 extra_css: [site.css]
+extra_javascript: [site.js]
 
 markdown_extensions:
   - pymdownx.highlight
@@ -51,6 +52,7 @@ nav:
       - commands.md
       - study-keys.md
       - model-keys.md
+      - design-keys.md
       - results.md
       - functions.md
   - For contributors:

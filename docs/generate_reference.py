@@ -3,6 +3,7 @@
 import inspect
 import json
 import re
+import tomllib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -13,9 +14,11 @@ from cyclopts import App
 
 import emgdecomp
 from emgdecomp.cli.commands import app
+from emgdecomp.files import shipped
 from emgdecomp.inference.kinds import SHIPPED, model_class
 from emgdecomp.inference.parameters import Parameter
 from emgdecomp.inference.settings import ModelFile
+from emgdecomp.pipeline.planning.settings import PlanDesign
 from emgdecomp.pipeline.study.settings import Study
 
 type Schema = Mapping[str, Any]
@@ -44,6 +47,7 @@ def pages() -> dict[str, str]:
         "commands.md": commands(),
         "study-keys.md": study_keys(),
         "model-keys.md": model_keys(),
+        "design-keys.md": design_keys(),
         "functions.md": functions(),
     }
     return {name: "\n\n".join(filter(None, [*each, BANNER])) + "\n" for name, each in parts.items()}
@@ -116,6 +120,16 @@ def study_keys() -> Iterator[str]:
     yield from _key_tables(schema, schema["$defs"], "", {})
 
 
+def design_keys() -> Iterator[str]:
+    yield "# Keys of a design file"
+    yield "[Plan a study](planning.md) has an example, and says how to write the `truth`."
+    schema = PlanDesign.model_json_schema()
+    cluster = "Where the work runs, as [in a study file](study-keys.md#cluster)."
+    schema["properties"]["cluster"] = {"type": "object", "description": cluster}
+    yield "## Top level"
+    yield from _key_tables(schema, schema["$defs"], "", {})
+
+
 def _key_tables(
     schema: Schema, definitions: Schema, path: str, seen: dict[str, str], depth: int = 2
 ) -> Iterator[str]:
@@ -126,9 +140,9 @@ def _key_tables(
         options = list(_options(field, definitions))
         takes = _takes(options)
         if nested := _nested(field):
-            name, is_named = nested
+            name, named_levels = nested
             if name not in seen:
-                seen[name] = f"{path}{key}{'.NAME' * is_named}"
+                seen[name] = f"{path}{key}{'.NAME' * named_levels}"
                 inner.append(name)
             anchor = re.sub(r"[^\w-]", "", seen[name].lower())
             meaning = f"{meaning} See [`{seen[name]}`](#{anchor}).".strip()
@@ -141,14 +155,14 @@ def _key_tables(
         yield from _key_tables(definitions[name], definitions, f"{seen[name]}.", seen, 3)
 
 
-def _nested(field: Schema) -> tuple[str, bool] | None:
-    """The table of settings that a key holds, and whether it holds several under names."""
+def _nested(field: Schema) -> tuple[str, int] | None:
+    """The table of settings that a key holds, and under how many levels of names."""
     for option in field.get("anyOf", [field]):
         if "$ref" in option:
-            return option["$ref"].rpartition("/")[2], False
+            return option["$ref"].rpartition("/")[2], 0
         for key, is_named in ("items", False), ("additionalProperties", True):
             if isinstance(option.get(key), Mapping) and (found := _nested(option[key])):
-                return found[0], is_named
+                return found[0], found[1] + is_named
     return None
 
 
@@ -188,8 +202,9 @@ def _toml(field: Schema) -> str:
 def model_keys() -> Iterator[str]:
     yield "# Keys of a model file"
     yield (
-        "[Write a model](models.md) has an example, and explains [the priors](models.md#priors). "
-        "Times are in seconds. `Normal` and `Gamma` take a mean and a standard deviation."
+        "[Write a model](models.md) has an example, and explains the columns "
+        "[Link](models.md#links) and [Prior, Spread and Effect](models.md#priors). Times "
+        "are in seconds. `Normal` and `Gamma` take a mean and a standard deviation."
     )
     schemas = {kind: model_class(kind).model_json_schema() for kind in SHIPPED}
     common, seen = ModelFile.model_json_schema(), {}
@@ -205,9 +220,13 @@ def model_keys() -> Iterator[str]:
     yield "## Every Bayesian kind"
     yield from _key_tables({"properties": shared}, sampled[0]["$defs"], "", seen, 3)
     earlier: dict[str, str] = {}
+    paths = sorted(shipped("models").glob("*.toml"), key=lambda path: path.stem)
+    files = {path.stem: tomllib.loads(path.read_text(encoding="utf-8")) for path in paths}
     for kind, schema in schemas.items():
         yield f"## `{kind}`"
         yield prose(schema["description"])
+        if names := [f"`{name}`" for name, text in files.items() if text["kind"] == kind]:
+            yield f"Shipped in `models/`, to name or to copy: {', '.join(names)}."
         yield _parameter_table(model_class(kind))
         own = {k: v for k, v in schema["properties"].items() if k not in common["properties"]}
         own = {key: field for key, field in own.items() if key not in shared}

@@ -9,6 +9,8 @@ import pytest
 import emgdecomp
 from emgdecomp.cli.commands import app
 from emgdecomp.inference.kinds import SHIPPED, model_class
+from emgdecomp.pipeline.execution.settings import ClusterSettings
+from emgdecomp.pipeline.planning.settings import PlanDesign
 from emgdecomp.pipeline.study.settings import Study
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -33,8 +35,10 @@ def test_the_pages_are_current(pages):
 
 def test_every_key_has_a_row_that_explains_it(pages):
     model_keys = set().union(*(keys_of(model_class(kind)) for kind in SHIPPED))
-    for page, keys in ("study-keys.md", keys_of(Study)), ("model-keys.md", model_keys):
-        assert keys <= set(re.findall(r"(?m)^\| `(\w+)` \|.*[^|]{9} \|$", pages[page]))
+    design_keys = keys_of(PlanDesign) - keys_of(ClusterSettings)
+    files = {"study": keys_of(Study), "model": model_keys, "design": design_keys}
+    for name, keys in files.items():
+        assert keys <= set(re.findall(r"(?m)^\| `(\w+)` \|.*[^|]{9} \|$", pages[f"{name}-keys.md"]))
 
 
 def test_every_command_and_public_name_has_an_entry(pages):

@@ -67,6 +67,10 @@ def test_search_finds_a_key_and_nothing_comes_from_another_host(address):
         page.goto(address + "tutorial/")
         widths = page.eval_on_selector_all("article img", "all => all.map(x => x.naturalWidth)")
         assert min(widths) > 0
+        page.goto(address + "hddm/")
+        expect(page.locator("td code", has_text='z = "1')).to_have_text(
+            'z = "1 + (1 | participant)"'
+        )
         page.get_by_role("button", name="Search").first.click()
         page.get_by_placeholder("Search").fill("memory_per_core")
         expect(page.locator("a[href*='#clusterslurm']")).to_be_visible(timeout=30_000)

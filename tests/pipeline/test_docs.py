@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import tomllib
 from functools import partial
 from pathlib import Path
 
@@ -58,6 +59,14 @@ def test_the_commands_of_a_page_run(page, lab, monkeypatch):
             arguments[arguments.index("--port") + 1] = "0"
         if not ONLY_PARSED.search(" ".join(arguments)):
             assert main(arguments) == 0, arguments
+
+
+def test_every_settings_example_is_toml_and_every_import_exists():
+    for page in PAGES:
+        for code in blocks(page, "toml"):
+            tomllib.loads(code)
+        for line in re.findall(r"(?m)^from emgdecomp.*", "".join(blocks(page, "python"))):
+            exec(line, {})
 
 
 @pytest.mark.filterwarnings("ignore:DataTree.ds is deprecated", "ignore:Reference value")
