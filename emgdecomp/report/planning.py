@@ -206,8 +206,8 @@ class _Page:
             f"{100 * best['power' + ERROR]:.1f} points)"
         )
         if len(enough):
-            return f"{said}: the smallest size with a power of 80% is {size}."
-        return f"{said}: no size has a power of 80%. The best is {size}."
+            return f"{said}: the smallest sample with a power of at least 80% is {size}."
+        return f"{said}: no size reaches a power of 80%. The best is {size}."
 
     def _unit(self, key: Key) -> tuple[str, float]:
         """Its name, and what a value is multiplied by."""
@@ -267,7 +267,7 @@ class _Page:
 
         rows: list[list[Cell]] = [
             [
-                self._label(key),
+                self._label(key, with_unit=not all(x.endswith("(%)") for x in measures.values())),
                 *(Number(row[size]) for size in SIZE),
                 *(cell(key, each, row[each + end]) for each in measures for end in ("", ERROR)),
             ]
