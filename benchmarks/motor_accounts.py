@@ -5,7 +5,7 @@ python benchmarks/motor_accounts.py real OUT
 
 `coverage` can be stopped and started again. Each study has 6 participants of 200 trials and a truth
 of its own. Every second one has 1% to 4% contaminants, and loses its slowest 3% to a deadline. The
-first `--ranked` are also fitted with the rival account.
+first `--ranked` are also fitted with the rival account. Fits have two chains, to save time.
 """
 
 import argparse
@@ -63,7 +63,8 @@ def model_of(kind):
     for parameter, term in RANGES[kind]:
         written = {"Intercept": "1", SPREAD: "(1 | participant)"}.get(term, term)
         terms.setdefault(parameter, []).append(written)
-    return {"kind": kind, "formulas": {name: " + ".join(own) for name, own in terms.items()}}
+    formulas = {name: " + ".join(own) for name, own in terms.items()}
+    return {"kind": kind, "formulas": formulas, "sampler": {"chains": 2}}
 
 
 def simulated(kind, seed):

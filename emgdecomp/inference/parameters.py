@@ -68,6 +68,9 @@ class Parameter:
     is_outcome
         Whether it is the typical value of the outcome itself, as a mixed model's mean is. The
         report then calls it by the outcome's name.
+    is_one_sided
+        Whether a participant's trials may bound it on one side only, as they do a shift. The
+        sampler then takes the skew out of its effects.
     """
 
     name: str
@@ -86,6 +89,7 @@ class Parameter:
     role: Role | None = None
     has_formula: bool = True
     is_outcome: bool = False
+    is_one_sided: bool = False
 
     @property
     def is_main(self) -> bool:

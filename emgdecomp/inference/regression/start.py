@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from emgdecomp.inference.families.family import Array, Family, Index
+from emgdecomp.inference.families.family import Array, Family, Flags, Index
 from emgdecomp.inference.formulas.absorption import reproduce
 from emgdecomp.inference.formulas.term_priors import column_ranges
 from emgdecomp.inference.regression.layout import CORRELATION, Layout
@@ -39,7 +39,10 @@ def describe_hierarchy(
             is_skewed[layout.positions[name]] = bool(parameter.unlinked) or not has_groups
 
     spreads, own = layout.covariance.positions, own_effects(layout, trials)
-    own = np.take_along_axis(own, np.argsort(~np.isin(own, jumping), kind="stable"), axis=1)
+    # The first coordinates move only their own effects, and only their own move the last effects.
+    one_sided = [name for name, parameter in layout.parameters.items() if parameter.is_one_sided]
+    place = 1 * _are_effects_on(one_sided, layout, own) - np.isin(own, jumping)
+    own = np.take_along_axis(own, np.argsort(place, kind="stable"), axis=1)
     mixes = _absorbed(layout, trials, own)
     measured = np.setdiff1d(np.arange(layout.size), [*spreads, *own.ravel(), *mixes])
     shared = np.array([*measured, *mixes])
@@ -140,14 +143,20 @@ def own_effects(layout: Layout, trials: pd.DataFrame) -> Index:
     return own
 
 
+def _are_effects_on(parameters: list[str], layout: Layout, own: Index) -> Flags:
+    groups = [g for name, d in layout.designs.items() if name in parameters for g in d.groups]
+    return np.isin(own, [at for group in groups for at in layout.positions[group.name].flat])
+
+
 def _own_skewed(layout: Layout, own: Index, first: int) -> list[Index]:
-    """The effects on the shift, which fast trials press against from one side."""
-    shifts = [d for name, d in layout.designs.items() if layout.parameters[name].role == "shift"]
-    groups = [group for design in shifts for group in design.groups]
-    on_t = np.isin(own, [at for group in groups for at in layout.positions[group.name].flat])
+    """The effects on the shift, which fast trials press against from one side, and their like."""
+    names = [name for name, p in layout.parameters.items() if p.role == "shift" or p.is_one_sided]
+    marked = _are_effects_on(names, layout, own)
     coordinates = first + (own >= 0).cumsum().reshape(own.shape) - 1
     return [
-        column[chosen] for column, chosen in zip(coordinates.T, on_t.T, strict=True) if chosen.any()
+        column[chosen]
+        for column, chosen in zip(coordinates.T, marked.T, strict=True)
+        if chosen.any()
     ]
 
 

@@ -37,8 +37,15 @@ def _standard_deviation(name: str, meaning: str, typical: float) -> Parameter:
 # It has no role as a shift: being normal, it leaves no edge before which a trial is impossible.
 T = _mean_time("t", "encoding time", 0.25, 0.15, 0.03)
 SD_T = _standard_deviation("sd_t", "variability of encoding time", 0.03)
+# A widely spread MT presses it against 0, where the logit has a long tail.
 M = Parameter(
-    "m", "threshold of the muscle", "Normal(0, 1.5)", 0.4, "logit", spread=1, usual_spread=0.4
+    "m",
+    "threshold of the muscle",
+    "Normal(0, 1.5)",
+    0.4,
+    "logit",
+    usual_spread=0.4,
+    is_one_sided=True,
 )
 T_MOTOR = _mean_time("t_motor", "residual motor time", 0.08, 0.05, 0.015)
 MT_MEAN = _mean_time("mt_mean", "mean motor time", 0.12, 0.06, 0.02)
