@@ -40,6 +40,7 @@ nav:
       - mixed.md
       - conflict.md
       - partial-errors.md
+      - motor-time.md
       - dstarm.md
       - simulating.md
       - planning.md

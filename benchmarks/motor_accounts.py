@@ -1,7 +1,8 @@
-"""The two accounts of motor time: coverage in simulation, and the real data set.
+"""The two accounts of motor time: the density, coverage in simulation, and the real data set.
 
-python benchmarks/motor_accounts.py coverage OUT.csv [--studies 60] [--ranked 20]
-python benchmarks/motor_accounts.py real OUT
+python -m benchmarks.motor_accounts density
+python -m benchmarks.motor_accounts coverage OUT.csv [--studies 60] [--ranked 20]
+python -m benchmarks.motor_accounts real OUT
 
 `coverage` can be stopped and started again. Each study has 6 participants of 200 trials and a truth
 of its own. Every second one has 1% to 4% contaminants, and loses its slowest 3% to a deadline. The
@@ -19,6 +20,8 @@ from scipy.special import expit
 import emgdecomp
 from emgdecomp.inference.model_files import parse_model
 from emgdecomp.simulation.trials import simulate_trials
+from emgdecomp.wfpt.dual_threshold import logpdf_and_gradient, simulate
+from tests.wfpt import motor_reference as reference
 
 REAL = Path(__file__).parents[2] / "shared/data/weindel2021/trials.csv"
 PARTICIPANTS, TRIALS = 6, 200
@@ -123,6 +126,19 @@ def coverage(out, studies, ranked):
     print(each.groupby("kind").cpu.agg(["size", "median", "max"]))
 
 
+def density():
+    for is_dual in (True, False):
+        parameters = reference.random_parameters(1000, is_dual, np.random.default_rng(1))
+        trials = simulate(parameters, is_dual=is_dual)
+        exact = [reference.log_density(*x, is_dual) for x in zip(*trials, parameters, strict=True)]
+        errors = abs(logpdf_and_gradient(*trials, parameters, is_dual=is_dual)[0] - exact)
+        typical = [2, 1.1, 0.52, 0.22, 0.9, 0.025, 0.35 if is_dual else 0.04, 0.1, 0.008, 0.012]
+        trials, started = simulate(typical, is_dual=is_dual, size=300_000), time.process_time()
+        logpdf_and_gradient(*trials, typical, is_dual=is_dual)
+        each = (time.process_time() - started) / 300_000
+        print(f"{is_dual=}: median {np.median(errors):.0e}, worst {errors.max():.0e}, {each:.1e} s")
+
+
 def real(out):
     fits = {}
     for kind in RANGES:
@@ -135,12 +151,14 @@ def real(out):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["coverage", "real"])
-    parser.add_argument("out", type=Path)
+    parser.add_argument("what", choices=["density", "coverage", "real"])
+    parser.add_argument("out", type=Path, nargs="?")
     parser.add_argument("--studies", type=int, default=60)
     parser.add_argument("--ranked", type=int, default=20)
     options = parser.parse_args()
-    if options.what == "real":
+    if options.what == "density":
+        density()
+    elif options.what == "real":
         real(options.out)
     else:
         coverage(options.out, options.studies, options.ranked)

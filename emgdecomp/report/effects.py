@@ -142,7 +142,8 @@ def effects_table(
 
 
 def series_headers(analysis: Analysis, compared: Difference | None) -> dict[str, str]:
-    headers = {outcome: f"Fitted to {outcome_name(outcome)}" for outcome in analysis.fits}
+    also = "".join(f" and {outcome_name(name)}" for name in analysis.model.joint_columns)
+    headers = {outcome: f"Fitted to {outcome_name(outcome)}{also}" for outcome in analysis.fits}
     if of_measures(analysis.model):
         headers = {outcome: shown.label for outcome, shown in analysis.quantities().items()}
         return headers | ({DIFFERENCE: f"{compared.header} (ms)"} if compared else {})

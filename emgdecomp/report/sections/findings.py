@@ -94,7 +94,7 @@ def differences(key: pd.DataFrame) -> pd.DataFrame:
 
 def _findings(results: StoredResults, analysis: Analysis) -> Iterator[Block]:
     name, unreliable, info = analysis.name, analysis.unreliable, analysis.first.info
-    outcomes = listed(map(outcome_name, analysis.fits))
+    outcomes = _explained(analysis)
     compared = effects.difference(results, analysis)
     everything = effects.gather(analysis, compared)
     measured = _measured(results, analysis)
@@ -142,7 +142,7 @@ def _what_was_fitted(results: StoredResults, analysis: Analysis) -> str:
     people = results.count(info["n_participants"], "participant", f"{name}: participants")
     text = (
         f"The {analysis.model.title}{f' {analysis.variant}' * bool(analysis.variant)} was fitted "
-        f"to {listed(map(outcome_name, analysis.fits))} in {trials} of {people}."
+        f"to {_explained(analysis)} in {trials} of {people}."
     )
     if inside := trials_inside(results, analysis):
         text += f" Of these trials, {inside} lay within the limits of time that the fit allows for."
@@ -260,3 +260,7 @@ def _by_condition(analysis: Analysis) -> Iterator[Block]:
             unreliable=analysis.unreliable,
             data=pd.concat(levels)[["series", "factor", "level", "within", *effects.SUMMARY]],
         )
+
+
+def _explained(analysis: Analysis) -> str:
+    return listed(map(outcome_name, [*analysis.fits, *analysis.model.joint_columns]))
