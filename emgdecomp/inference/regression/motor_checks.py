@@ -42,9 +42,9 @@ def motor_checks(
         return mt + rng.normal(0, MT_BLUR, len(mt))
 
     def copy(number: int, exactly: bool = False) -> Observed:
-        """The same seed gives the same trials, with or without the error of their onsets."""
+        """`exactly` leaves out the onsets' error and the windows, from much the same trials."""
         own = np.random.default_rng([seed, 3, number])
-        return replicate(likelihood, some[number], own, without_error=exactly)
+        return replicate(likelihood, some[number], own, not exactly, without_error=exactly)
 
     copies = (measure(copy(number)) for number in range(REPLICATES))
     misfit = worst_misfit(layout, likelihood, trials, measure(seen), copies, rng)
@@ -126,7 +126,7 @@ def _centred_ranks(times: Array, group: Index) -> Array:
 
 
 def _dependence_table(observed: Array, predicted: Array, exact: Array) -> pd.DataFrame:
-    """The last two are replicates, with and without the error of onsets."""
+    """The last two are replicates, as measured and without the onsets' error or any cut."""
     rows = []
     for k, measure in enumerate(MEASURES):
         known = np.isfinite(observed[k])

@@ -25,15 +25,16 @@ SUBJECTS = {
 }
 SOURCES = {
     "observed": "Observed",
-    "corrected": "Corrected for onset error",
+    "corrected": "Corrected",
     "predicted": "Predicted",
 }
 NOTE = (
     "Means over participants, with 95% intervals. Correlations are Spearman's, within each "
     "condition and response. The slower half is that by PMT, where an error in the onsets matters "
     "least. The hardest and easiest conditions are those with the lowest and highest fitted drift. "
-    "The correction takes away what the model's own estimate of that error contributes. A "
-    "predicted interval is for these same participants, and should hold the observed mean."
+    "The correction takes away what the model attributes to that error and to the loss of trials "
+    "by their RT. A predicted interval is for these same participants, and should hold the "
+    "observed mean."
 )
 
 
@@ -142,7 +143,8 @@ def _in_words(
         said.append(
             f"Within conditions, MT and PMT correlated at {seen}. An onset that is marked too "
             "early shortens PMT and lengthens MT, which alone makes them correlate negatively. "
-            f"With the error that {first} estimates taken out, the correlation was "
+            "So does the loss of trials by their RT. "
+            f"With both taken out, as {first} estimates them, the correlation was "
             f"{found['correlation', 'corrected']}."
         )
     if seen := found.get(("correlation_when_slow", "observed")):
