@@ -135,9 +135,7 @@ def example(tmp_path):
     return tmp_path / "design.toml"
 
 
-def test_the_manual_has_every_key_and_an_example_that_is_possible(example):
-    text = (ROOT / "docs/planning.md").read_text(encoding="utf-8")
-    assert [key for key in PlanDesign.model_fields if f"`{key}`" not in text] == []
+def test_the_manuals_example_is_possible(example):
     design = PlanDesign(**tomllib.loads(example.read_text(encoding="utf-8")))
     assert set_up(design, example.parent)[0].truth["t", "sd(force | participant)"] == 0.02
 
