@@ -92,8 +92,11 @@ def approximate(
         if intercepts and has_jumps:
             are_soft = start_late(trials) and model.name_of("shift width") in layout.designs
             profiler = TimeProfiler(density.likelihood, layout, intercepts, are_soft)
-            around = partial(_average_around, density.prior, profiler)
-            whitening, average = find_mass(around, whitening, start)
+            ways = (
+                partial(_average_around, density.prior, profiler),
+                partial(_plain_average, density),
+            )
+            whitening, average = find_mass(ways, whitening, start)
             skew = fit_skew(partial(average.log_density, whitening), layout.size, hierarchy.skewed)
             jumps: Jumps | None = Jumps(
                 profiler, *profiler.scan_at(whitening, skew.apply(np.zeros(layout.size)))
@@ -105,6 +108,12 @@ def approximate(
     # A time limit that everyone shares ties the participants together.
     has_participants = hierarchy.own.size > 0 and not (intercepts and not intercepts.by_participant)
     return Approximation(WhitenedPosterior(density, whitening, skew, jumps), has_participants)
+
+
+def _plain_average(density: LogDensity, whitening: Whitening) -> Average:
+    """It serves where windows hide the edges, so that the profiles are wide plateaus."""
+    rng = np.random.default_rng(0)
+    return Average.over_effects([density] * STAND_INS, whitening.hierarchy, rng)
 
 
 def _average_around(prior: LogDensity, profiler: TimeProfiler, whitening: Whitening) -> Average:

@@ -1,7 +1,7 @@
 """Finding the quadratic approximation that the whitening is built on."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +18,7 @@ FIRST_STEP = 0.003
 WEAKEST_DATA = 0.04
 """The least that the data are taken to say about an effect, relative to its prior precision."""
 MAX_REFINEMENTS = 10
+COLLAPSE = 0.2
 
 
 @dataclass(frozen=True)
@@ -83,22 +84,34 @@ def find_peak(posterior: LogDensity, whitening: Whitening, least_gain: float = 0
 
 
 def find_mass(
-    average_around: Callable[[Whitening], Average], rough: Whitening, start: Point
+    ways: Sequence[Callable[[Whitening], Average]], rough: Whitening, start: Point
 ) -> tuple[Whitening, Average]:
     """Centred where most of the posterior lies, which with many small cells is far from its peak.
 
     At the peak, hundreds of own effects have soaked up noise that belongs to the variabilities,
     which puts those several standard deviations too low. Averaging over the effects undoes that.
+
+    Noise in an average can make a shared unknown look far narrower than it did at the peak, and
+    then feeds on itself. In that case the next of the `ways` to average is tried.
     """
     hierarchy = rough.hierarchy
     # A variability that has fallen to 0 would take many rounds to recover.
     floor = np.where(hierarchy.shared_bounds.power == 2, start.shared / 4, -np.inf)
     centre = replace(rough.centre, shared=np.maximum(rough.centre.shared, floor))
-    whitening = Whitening(hierarchy, centre, rough.curvature)
-    for _ in range(MAX_REFINEMENTS):
-        average = average_around(whitening)
-        whitening, gain = _climb(average, _measure(average.first_pair(), whitening))
-        if gain < 2:
+    first = Whitening(hierarchy, centre, rough.curvature)
+    narrowest = COLLAPSE * first.shared_sd() * hierarchy.followed
+    narrowest[len(narrowest) - hierarchy.absorbed.shape[-1] :] = 0.0
+    for average_around in ways:
+        whitening = first
+        for _ in range(MAX_REFINEMENTS):
+            average = average_around(whitening)
+            measured = _measure(average.first_pair(), whitening)
+            if not (measured.shared_sd() > narrowest).all():
+                break
+            whitening, gain = _climb(average, measured)
+            if gain < 2:
+                return whitening, average
+        else:
             break
     return whitening, average
 
@@ -139,6 +152,7 @@ def _measure(average: Average, whitening: Whitening) -> Whitening:
     own_factor = np.linalg.inv(factors.own_whitener)
     shared_factor = np.linalg.inv(factors.shared_whitener[:n, :n])
     response = factors.own_whitener.mT @ (factors.cross[..., :n] + response @ shared_factor.T)
+    response[..., ~h.followed[:n]] = 0.0
     own = own_factor @ own @ own_factor.mT
     cross = own @ response
     shared = shared_factor @ shared @ shared_factor.T + _inner(response, cross)

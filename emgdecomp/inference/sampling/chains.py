@@ -139,7 +139,7 @@ def sample(
         if is_mixed or info["divergences"] or total >= most or not is_sound(kept["values"]):
             break
         # At this rate, the most draws allowed would not give half of what is needed.
-        if long_rounds >= 2 and ess * settings.max_draws / total < MIN_ESS / 2:
+        if long_rounds and ess * settings.max_draws / total < MIN_ESS / 2:
             break
         efficiency = ess / (settings.chains * total)
         if efficiency < VERY_SLOW and (learned_at or not sampler.continues):

@@ -43,6 +43,8 @@ class Hierarchy:
     shared_bounds: Bounds
     prior_sd: Array
     """Roughly, of each shared unknown before its bounds."""
+    followed: NDArray[np.bool_]
+    """The shared unknowns that own effects move with. For others, only noise would be measured."""
     absorbed: Array
     """The last shared unknowns change the likelihood exactly as some mix of own effects does, as
     an intercept does with the participants' intercepts. This is that mix: (participant, effect, n).
@@ -189,7 +191,7 @@ class Whitening:
         self._shared_pull += np.tensordot(centre.own, curvature.cross, 2)
         # Own effects respond to a "signal": a shared unknown's power, scaled so that it changes
         # as much as the unknown itself across the posterior, which is how curvature is measured.
-        sd = np.linalg.norm(self.factorise(np.zeros(hierarchy.size)).shared_whitener, axis=0)
+        sd = self.shared_sd()
         low, middle, high = (
             hierarchy.shared_bounds.apply(centre.shared + side * sd)[0]
             ** hierarchy.shared_bounds.power
@@ -197,6 +199,10 @@ class Whitening:
         )
         self.per_power = 2 * sd / (high - low)
         self._signal_offset = centre.shared - middle * self.per_power
+
+    def shared_sd(self) -> Array:
+        """Of the shared unknowns before their bounds, at the centre's spreads."""
+        return np.linalg.norm(self.factorise(np.zeros(self.hierarchy.size)).shared_whitener, axis=0)
 
     def factorise(self, coordinates: Array) -> Factors:
         h = self.hierarchy
