@@ -52,7 +52,7 @@ def test_a_posterior_with_two_peaks_matches_integration_on_a_grid():
         outliers=0.002,
         boundaries="correct",
         priors=priors,
-        sampler={"draws": 2500},
+        sampler={"draws": 6000},
         truncation=False,
     )
     found = fit(trials, model)

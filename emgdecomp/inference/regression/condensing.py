@@ -35,7 +35,7 @@ class _Nodes(NamedTuple):
 def condensed(likelihood: Likelihood, draws: Array, tolerance: float = TOLERANCE) -> Likelihood:
     """`draws` are vectors of unknowns, spread at least as widely as the posterior."""
     n = len(likelihood.weights)
-    if len(likelihood.trials.others) or np.count_nonzero(likelihood.count) > WORTHWHILE * n / 2:
+    if len(likelihood.trials.others) or np.count_nonzero(likelihood.count) >= WORTHWHILE * n / 2:
         return likelihood
     rules = _Rules(likelihood, draws)
     if not len(rules.probes):

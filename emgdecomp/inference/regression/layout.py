@@ -39,6 +39,8 @@ class Layout:
     spread_of: Index
     """For each group effect, the position of its spread."""
     covariance: Covariance
+    further_factors: list[str]
+    """Those that the family itself reads, as a conflict model does congruency."""
 
     @property
     def size(self) -> int:
@@ -119,7 +121,8 @@ def lay_out(model: Family, designs: dict[str, Design]) -> Layout:
         first = len(priors) + len(spread_of)
         positions[group.name] = first + np.arange(own.size).reshape(own.shape)
         spread_of = np.append(spread_of, own)
-    return Layout(parameters, designs, positions, priors, names, spread_of, covariance)
+    further = [name for name in model.further_columns() if name not in model.joint_columns]
+    return Layout(parameters, designs, positions, priors, names, spread_of, covariance, further)
 
 
 def correlated_terms(groups: list[Group]) -> Iterator[tuple[str, tuple[int, int]]]:

@@ -142,7 +142,8 @@ def _band(name: str, values: Array) -> dict[str, Array]:
 
 
 def conditions(layout: Layout) -> list[str]:
-    names = dict.fromkeys(name for design in layout.designs.values() for name in design.factors)
+    named = [name for design in layout.designs.values() for name in design.factors]
+    names = dict.fromkeys([*named, *layout.further_factors])
     return [name for name in names if name != "participant" and not is_chosen_by_participant(name)]
 
 

@@ -14,7 +14,7 @@ from emgdecomp.report.figures.checks import (
 from emgdecomp.report.figures.tiles import MOST_TILES
 from emgdecomp.report.misfit import misfits
 from emgdecomp.report.sections.misfit import misfit
-from emgdecomp.report.stored import Analysis, StoredResults, between, of_decisions
+from emgdecomp.report.stored import Analysis, StoredResults, between, levels_of, of_decisions
 from emgdecomp.report.wording import outcome_name
 
 MOST_PANELS = 6
@@ -72,8 +72,11 @@ class _Checks:
         self.analysis, fits = analysis, analysis.fits.items()
         self.quantiles = {outcome: fit.table("quantiles", "quantile") for outcome, fit in fits}
         self.histograms = {outcome: fit.table("distributions", "time") for outcome, fit in fits}
-        columns = next(iter(self.quantiles.values())).columns
-        self.levels = {f: analysis.first.levels(f) for f in analysis.factors() if f in columns}
+        table = next(iter(self.quantiles.values()))
+        self.levels = {f: analysis.first.levels(f) for f in analysis.factors() if f in table}
+        # The family may read a factor that no formula names, such as congruency.
+        further = [f for f in between(table, "participant", "correct") if f not in self.levels]
+        self.levels |= {factor: levels_of(table[factor]) for factor in further}
         # A quantile-probability plot runs along the factor with the most levels.
         self.along = max(self.levels, key=lambda factor: len(self.levels[factor]), default=None)
         self.rest = [factor for factor in self.levels if factor != self.along]
