@@ -55,6 +55,7 @@ def test_a_fit_recovers_the_parameters_of_simulated_paths():
     for name in POOLED:
         assert abs(cells["mean"][name] - getattr(TRUTH, name)) < 3 * cells.sd[name], name
     assert cells.sd["amplitude"] < 0.02
+    assert fit.tables["quantiles"].congruency.nunique() == fit.trials.congruency.nunique() > 1
     assert fit.info["hardly_identified"] == []
 
 

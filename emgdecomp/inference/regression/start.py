@@ -5,7 +5,6 @@ import math
 import numpy as np
 import pandas as pd
 
-from emgdecomp.inference.families.choices import OUTLIERS
 from emgdecomp.inference.families.family import Array, Family, Flags, Index
 from emgdecomp.inference.formulas.absorption import reproduce
 from emgdecomp.inference.formulas.term_priors import column_ranges
@@ -56,7 +55,6 @@ def describe_hierarchy(
         spread_bounds=Bounds(*bounds[:, spreads].copy()),
         shared_bounds=Bounds(*bounds[:, shared].copy()),
         prior_sd=prior_sd[shared],
-        followed=~np.isin(shared, layout.positions.get(OUTLIERS.name, [])),
         absorbed=np.stack(list(mixes.values()), -1) if mixes else np.zeros((*own.shape, 0)),
         skewed=np.flatnonzero(np.append(np.ones(len(spreads), bool), is_skewed[shared])),
         own_skewed=_own_skewed(layout, own, len(spreads) + len(shared)),

@@ -18,7 +18,7 @@ FIRST_STEP = 0.003
 WEAKEST_DATA = 0.04
 """The least that the data are taken to say about an effect, relative to its prior precision."""
 MAX_REFINEMENTS = 10
-COLLAPSE = 0.2
+COLLAPSE = 0.15
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ def find_mass(
     floor = np.where(hierarchy.shared_bounds.power == 2, start.shared / 4, -np.inf)
     centre = replace(rough.centre, shared=np.maximum(rough.centre.shared, floor))
     first = Whitening(hierarchy, centre, rough.curvature)
-    narrowest = COLLAPSE * first.shared_sd() * hierarchy.followed
+    narrowest = COLLAPSE * first.shared_sd()
     narrowest[len(narrowest) - hierarchy.absorbed.shape[-1] :] = 0.0
     for average_around in ways:
         whitening = first
@@ -152,7 +152,6 @@ def _measure(average: Average, whitening: Whitening) -> Whitening:
     own_factor = np.linalg.inv(factors.own_whitener)
     shared_factor = np.linalg.inv(factors.shared_whitener[:n, :n])
     response = factors.own_whitener.mT @ (factors.cross[..., :n] + response @ shared_factor.T)
-    response[..., ~h.followed[:n]] = 0.0
     own = own_factor @ own @ own_factor.mT
     cross = own @ response
     shared = shared_factor @ shared @ shared_factor.T + _inner(response, cross)

@@ -43,8 +43,6 @@ class Hierarchy:
     shared_bounds: Bounds
     prior_sd: Array
     """Roughly, of each shared unknown before its bounds."""
-    followed: NDArray[np.bool_]
-    """The shared unknowns that own effects move with. For others, only noise would be measured."""
     absorbed: Array
     """The last shared unknowns change the likelihood exactly as some mix of own effects does, as
     an intercept does with the participants' intercepts. This is that mix: (participant, effect, n).
