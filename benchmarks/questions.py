@@ -1,6 +1,6 @@
 """Bayes factors against a closed form, and the coverage of correlations and reliabilities.
 
-python benchmarks/questions.py bayes | exact [REPEATS] | diffusion [REPEATS]
+python benchmarks/questions.py bayes [DRAWS] | exact [REPEATS] | diffusion [REPEATS]
 """
 
 import sys
@@ -16,14 +16,16 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.posterior.questions.exact import normal_hierarchy, true_pairs, two_conditions
 
 PARTICIPANTS = 40
+DRAWS = 600
+"""Independent ones, which a fit with the default settings about matches."""
 SCORE, RETEST = 0.5, 0.7
 
 
-def bayes():
+def bayes(draws=2500):
     rows = []
     for z in (0, 1, 2, 2.5, 4):
         for seed in range(4):
-            fit, exact = two_conditions(z, seed)
+            fit, exact = two_conditions(z, seed, draws)
             for relation in "=>":
                 found = fit.hypothesis(f"mean[load=two] {relation} mean[load=one]").iloc[0]
                 ratio = found.bayes_factor / exact[relation]
@@ -34,18 +36,18 @@ def bayes():
     print(table.groupby(["z", "bound"]).agg(summary).round(3))
 
 
-def exact(repeats=200):
-    """The first stage is an exact posterior, so hundreds of studies take a minute."""
-    rng = np.random.default_rng(0)
+def exact(repeats=100):
+    """The first stage is an exact posterior, so hundreds of studies take minutes."""
+    rng = np.random.default_rng(1)
     for signal in (0.9, 0.5, 0.25):
         scores, retests = [], []
         for _ in range(repeats):
             value, score = true_pairs(rng, PARTICIPANTS, SCORE)
-            fit, _, _ = normal_hierarchy(rng, value[None], signal)
+            fit, _, _ = normal_hierarchy(rng, value[None], signal, DRAWS)
             found = fit.correlation("v", pd.Series(score, fit.trials.participant))
             scores.append(_beside(found, fit.draws("v_by_participant")[0, ..., 0], score))
             fit, _, _ = normal_hierarchy(
-                rng, true_pairs(rng, PARTICIPANTS, RETEST), signal, grid=60
+                rng, true_pairs(rng, PARTICIPANTS, RETEST), signal, DRAWS, grid=60
             )
             retests.append(fit.reliability("v"))
         _report(f"score, signal {signal}", scores, SCORE, SCORE * signal**0.5)

@@ -46,10 +46,11 @@ def changes_in_words(effects: pd.DataFrame, shown: Shown) -> Iterator[str]:
             for conclusion, own in rows[rows.changed].groupby("conclusion")
         ]
         moved = rows["shift"][rows.changed].abs().max()
+        where, most = outcome_label(str(outcome)), "up to " * int(rows.changed.sum() > 1)
         yield (
-            f"{name}, {first.label} ({outcome_label(str(outcome))}): "
+            f"{name}{f' on {where}' * (where != name)}, {first.label}: "
             f"{WORDS[first.conclusion]} in {first.variant}, but {' and '.join(others)}. "
-            f"The estimate moves by {moved:.1f} standard deviations."
+            f"The estimate moves by {most}{moved:.1f} standard deviations."
         )
 
 

@@ -110,7 +110,7 @@ class ExclusionSettings(Settings):
     """Which trials no model is given. The defaults remove only what is bad."""
 
     max_rt: float | None = Field(default=None, gt=0, le=60)
-    """Seconds after which a response is too slow. By default none is."""
+    """Seconds after which a response is too slow. By default, or with `false`, none is."""
     multiple_bursts: bool = False
     """Whether to exclude trials with more than one burst."""
     fast_guesses: FastGuessSettings | Literal[False] = FastGuessSettings()
@@ -119,6 +119,11 @@ class ExclusionSettings(Settings):
     """Names, or a table of name = "reason"."""
     trials: tuple[NamedTrials, ...] = ()
     """Trial numbers and ranges for everyone, or tables that say more."""
+
+    @field_validator("max_rt", mode="before", json_schema_input_type=float | Literal[False] | None)
+    @classmethod
+    def _false_is_no_limit(cls, given: Any) -> Any:
+        return None if given is False else given
 
     @field_validator("fast_guesses", mode="before", json_schema_input_type=FastGuessSettings | bool)
     @classmethod

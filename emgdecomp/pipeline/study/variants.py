@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import Field, field_serializer, field_validator
+from pydantic import Field, field_serializer
 
 from emgdecomp.errors import suggest
 from emgdecomp.files import shipped
@@ -35,12 +35,6 @@ class Variant(Settings):
     """The keys of the models' `[priors]` that differ, for each model that has the parameter."""
     analyses: Levels = ()
     """Which analyses to repeat; by default all."""
-
-    @field_validator("exclusions", mode="before")
-    @classmethod
-    def _false_is_no_limit(cls, given: Any) -> Any:
-        is_lifted = isinstance(given, Mapping) and given.get("max_rt") is False
-        return {**given, "max_rt": None} if is_lifted else given
 
     @field_serializer("exclusions", "detection")
     def _only_what_differs(self, given: Settings | None) -> dict[str, Any] | None:

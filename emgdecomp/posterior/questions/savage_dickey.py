@@ -20,6 +20,8 @@ BANDWIDTH = 0.5
 FEWEST_BEYOND = 5
 """With fewer draws on the far side of 0, the density there can only be bounded."""
 BLOCKS = 20
+ROUGH = 0.08
+"""A Monte Carlo error from which users are told of it."""
 TAIL_SHARES = np.array([0.0, 0.001, 0.003, 0.01, 0.03])
 PRIOR_DRAWS, PRIOR_WINDOW, FEWEST_IN_WINDOW = 1_000_000, 0.02, 100
 
@@ -60,7 +62,9 @@ def bayes_factor(draws: Array, terms: Terms, constant: float, direction: int = 0
         blocks = np.array_split(np.arange(len(pooled)), BLOCKS)
         without = np.array([ratio(np.delete(pooled, block)) for block in blocks])
         error = math.sqrt(BLOCKS - 1) * without.std() / (value := ratio(pooled))
-        return BayesFactor(value, math.hypot(error, prior_error), prior=named)
+        error = math.hypot(error, prior_error)
+        note = "The Bayes factor is rough. More `draws` under [sampler] would make it precise."
+        return BayesFactor(value, error, prior=named, note=note * bool(error > ROUGH))
     if direction * pooled.mean() < 0:
         note = "Nearly all draws have the opposite sign, which leaves too few for a Bayes factor."
         return BayesFactor(prior=named, note=note)
@@ -79,7 +83,9 @@ def _highest_density(draws: Array) -> float:
     """A tail that falls towards 0 is lower there than on average over a stretch up to 0."""
     distances = np.sort(draws.ravel() * np.sign(draws.mean()))
     distances = distances[distances > 0]
-    effective = min(float(mixing(draws[..., None])[0][0]), len(distances))
+    # A tail is only as well explored as the distance from the middle is.
+    sizes = mixing(np.stack([draws, np.abs(draws - np.median(draws))], axis=-1))[0]
+    effective = min(float(sizes.min()), len(distances))
     ranks = (TAIL_SHARES * len(distances)).astype(int)
     within = 1 + ranks * effective / len(distances)
     most = betaincinv(within, effective - within + 1, 1 - 0.05 / len(ranks))

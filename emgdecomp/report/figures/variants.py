@@ -55,7 +55,7 @@ def variants_figure(effects: pd.DataFrame, shown: Shown) -> Figure:
         ax.tick_params(axis="y", length=0)
         ax.spines["left"].set_visible(False)
         title = f"{quantity.label}, {outcome_label(outcome)}"
-        if quantity.name == outcome_name(outcome.split(MINUS)[0]) or len(outcomes) == 1:
+        if quantity.name == outcome_label(outcome) or len(outcomes) == 1:
             title = quantity.label
         ax.set_title(f"{short(title, 120 // across)}\n{short(first.label, 120 // across)}", size=8)
     return figure

@@ -31,9 +31,12 @@ def hypotheses(results: StoredResults) -> Iterator[Block]:
     main = table[table.variant == table.variant.iloc[0]]
     yield (
         "The Bayes factors are Savage–Dickey density ratios. Each depends on the prior of its "
-        "contrast, so report that with it:"
+        "contrast, so report that with it. hypotheses.csv also has those under any variants."
     )
-    said = (f"{_name(row)}: {row.note or row.prior + '.'}" for row in main.itertuples())
+    said = (
+        f"{_name(row)}: {row.prior}{'. ' * bool(row.prior)}{row.note}".strip()
+        for row in main.itertuples()
+    )
     yield Listing(list(dict.fromkeys(said)))
 
 

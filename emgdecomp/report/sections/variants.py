@@ -1,6 +1,7 @@
 """Whether the conclusions hold under the study's variants."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 
@@ -94,6 +95,10 @@ def _of_analysis(
         for parameter in effects.parameter.unique()
         for outcome in effects.outcome.unique()
     }
+    if own := analysis.model.outcome_parameter():
+        shown |= {
+            key: replace(x, name=outcome_label(key[1])) for key, x in shown.items() if key[0] == own
+        }
     name, unreliable = analysis.name, marks(effects, analysis.name)
     effects = effects.sort_values(
         "parameter", key=lambda names: names.map(analysis.parameters.index), kind="stable"

@@ -116,7 +116,7 @@ def test_the_report_and_the_terminal_say_what_changes(again, capsys):
     assert "Conclusions that change" in printed
     assert "analyses.times.hypotheses.typo of times-rt: 'sat' has no level 'sped'" in printed
     page = (again.parent / "results/report.html").read_text(encoding="utf-8")
-    assert "(RT): below 0 in main, but not clearly other than 0 under" in page
+    assert "RT, sat: speed − accuracy: below 0 in main, but not clearly other than 0 under" in page
     assert "&lt;b&gt;size&lt;/b&gt;" in page
     assert (again.parent / "results/figures/times-variants.png").exists()
 

@@ -24,7 +24,7 @@ class KnownSigma(Lmm):
     )
 
 
-def two_conditions(z, seed=0, each=60):
+def two_conditions(z, seed=0, draws=700, each=60):
     """A fit whose effect lies `z` standard errors from 0, and the exact Bayes factors."""
     rng = np.random.default_rng(seed)
     noise = rng.normal(0, SIGMA, (2, each))
@@ -33,7 +33,9 @@ def two_conditions(z, seed=0, each=60):
     x = np.repeat([0.0, 1.0], each)
     trials = pd.DataFrame({"participant": "1", "correct": True, "rt": np.exp(logs)})
     priors = {"intercept": f"Normal(0, {INTERCEPT_SD})", "slopes": f"Normal(0, {SLOPE_SD})"}
-    model = KnownSigma(formulas={"mean": "1 + load"}, priors={"mean": priors})
+    model = KnownSigma(
+        formulas={"mean": "1 + load"}, priors={"mean": priors}, sampler={"draws": draws}
+    )
     fit = emgdecomp.fit(trials.assign(load=np.where(x, "two", "one")), model, seed=seed, jobs=1)
     null = SIGMA**2 * np.eye(len(x)) + INTERCEPT_SD**2
     alternative = null + SLOPE_SD**2 * np.outer(x, x)
