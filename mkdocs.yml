@@ -35,6 +35,8 @@ nav:
       - running.md
       - checking.md
       - comparing.md
+      - hypotheses.md
+      - variants.md
       - report.md
   - Go further:
       - mixed.md
@@ -42,6 +44,7 @@ nav:
       - partial-errors.md
       - motor-time.md
       - dstarm.md
+      - individual-differences.md
       - simulating.md
       - planning.md
       - python.md
