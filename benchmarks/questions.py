@@ -21,7 +21,7 @@ DRAWS = 600
 SCORE, RETEST = 0.5, 0.7
 
 
-def bayes(draws=2500):
+def bayes(draws=1000):
     rows = []
     for z in (0, 1, 2, 2.5, 4):
         for seed in range(4):

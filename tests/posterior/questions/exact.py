@@ -23,6 +23,9 @@ class KnownSigma(Lmm):
         emgdecomp.Parameter("noise", "sd", "HalfNormal(1)", SIGMA, left_out=SIGMA),
     )
 
+    def suited_to(self, outcome):
+        return self
+
 
 def two_conditions(z, seed=0, draws=700, each=60):
     """A fit whose effect lies `z` standard errors from 0, and the exact Bayes factors."""
@@ -37,6 +40,7 @@ def two_conditions(z, seed=0, draws=700, each=60):
         formulas={"mean": "1 + load"}, priors={"mean": priors}, sampler={"draws": draws}
     )
     fit = emgdecomp.fit(trials.assign(load=np.where(x, "two", "one")), model, seed=seed, jobs=1)
+    assert list(fit.data["posterior"].data_vars) == ["mean"], "the closed form needs a fixed sigma"
     null = SIGMA**2 * np.eye(len(x)) + INTERCEPT_SD**2
     alternative = null + SLOPE_SD**2 * np.outer(x, x)
     evidence = [stats.multivariate_normal(cov=each).logpdf(logs) for each in (null, alternative)]
