@@ -35,18 +35,20 @@ nav:
       - running.md
       - checking.md
       - comparing.md
+      - report.md
+  - Ask further questions:
       - hypotheses.md
       - variants.md
-      - report.md
-  - Go further:
+      - individual-differences.md
+      - planning.md
+  - Other models:
       - mixed.md
       - conflict.md
       - partial-errors.md
       - motor-time.md
       - dstarm.md
-      - individual-differences.md
+  - Other tools:
       - simulating.md
-      - planning.md
       - python.md
       - hddm.md
   - Methods:
