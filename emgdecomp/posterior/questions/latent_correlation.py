@@ -36,7 +36,7 @@ def latent_population(estimates: Array, noise: Array, spread: Array) -> Populati
     noise = noise / np.outer(spread, spread)
     limits = np.array([[0, 4 * SPREAD_PRIOR], [0, 4 * SPREAD_PRIOR], [-1, 1]])
     for _ in range(MOST_ZOOMS):
-        edges = [np.linspace(*ends, n + 1) for ends, n in zip(limits, POINTS, strict=True)]
+        edges = [np.linspace(x[0], x[1], n + 1) for x, n in zip(limits, POINTS, strict=True)]
         first, second, correlation = np.ix_(*((each[1:] + each[:-1]) / 2 for each in edges))
         logp = _log_likelihood(estimates, noise, first**2, second**2, first * second * correlation)
         logp += np.log(first * second) - (first**2 + second**2) / (2 * SPREAD_PRIOR**2)
