@@ -18,7 +18,9 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PAGES.remove(ROOT / "docs/tutorial.md")  # It is followed in a test of its own.
 # These take minutes, or need the reference data or a person's marks. Other tests run their like.
-ONLY_PARSED = re.compile(r"^demo|^plan|shared/|weindel|simon|--carry-over|--set-aside|^agreement")
+ONLY_PARSED = re.compile(
+    r"^demo|^plan|shared/|weindel|simon|--carry-over|--set-aside|^agreement|^compare continuing"
+)
 
 
 def blocks(page, language):

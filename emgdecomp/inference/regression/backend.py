@@ -26,6 +26,7 @@ from emgdecomp.inference.sampling.chains import Samples, sample
 MOST_CONDENSINGS, CHECKED_DRAWS = 2, 32
 FEWEST_TO_CONDENSE = 3000
 """Fewer trials cost less than the rest of a step does."""
+FEWEST_FOR_THREADS = 20_000
 LARGEST_ERROR = 0.15
 """The sd of the error in the log-likelihood. No posterior mean moves by more than so many sds."""
 
@@ -90,7 +91,9 @@ def _sample(
         with np.errstate(all="ignore"):
             used = condensed(exact, probes) if attempt < attempts else exact
         checks = participants, partial(is_sound, used)
-        sampler, threads = found.sampler(used), compute.threads
+        # Such a gradient takes less time than handing the interpreter to another thread does.
+        is_light = not likelihood.is_choice and len(used.weights) < FEWEST_FOR_THREADS
+        sampler, threads = found.sampler(used), 1 if is_light else compute.threads
         samples = sample(sampler, population, settings, seed, threads, label, *checks)
         if (error := condensing_error(exact, used, some(samples.values))) < LARGEST_ERROR:
             break
