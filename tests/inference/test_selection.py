@@ -75,6 +75,13 @@ def test_the_gradient_and_the_pointwise_values_agree_with_the_total():
     assert likelihood.pointwise(x[None]).sum() + priors[:, -1].sum() == pytest.approx(total)
 
 
+def test_a_t_beyond_every_trial_gains_nothing_from_its_empty_window():
+    layout, likelihood, _ = parts(ddm(ALIKE), simulated_study(2, 100), windows=True)
+    values = {"v": [1.5], "a": [1.2], "t": [9.0], "outliers": [1e-200]}
+    x = layout.pack({name: np.array([[value]]) for name, value in values.items()})[0, 0]
+    assert likelihood.pointwise(x[None]).max() < -20
+
+
 def test_a_slow_tail_that_was_cut_off_is_allowed_for():
     table = choices(4, 1000, v=1.24, a=2.2, t=0.45)
     table = table[table.rt < 1.5]

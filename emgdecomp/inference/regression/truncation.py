@@ -19,6 +19,9 @@ from emgdecomp.wfpt.elementary import compiled
 
 BINS = (8, 4, 3, 2)
 """Of each covariate that varies from trial to trial, by how many such there are."""
+LEAST_PROBABILITY = 1e-30
+"""Far above the least density that a mixture gives a trial, or impossible trials in an empty
+window would have the highest likelihood of all."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +105,7 @@ def _means(parameters: Array, bin_of: Index, count: Array, bins: int) -> Array:
 def _divide(by_cell: Array, inside: Array, share: Array, count: Array) -> Array:
     by_inside = np.empty(len(inside))
     for cell in range(len(inside)):
-        probability = max((1 - share[cell]) * inside[cell] + share[cell], 1e-100)
+        probability = max((1 - share[cell]) * inside[cell] + share[cell], LEAST_PROBABILITY)
         by_inside[cell] = -count[cell] * (1 - share[cell]) / probability
         by_cell[cell, -2] -= count[cell] * (1 - inside[cell]) / probability
         by_cell[cell, -1] -= count[cell] * math.log(probability)
