@@ -1,7 +1,6 @@
 """A regression's posterior in the sampler's coordinates, whole and participant by participant."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -10,12 +9,11 @@ from emgdecomp.inference.regression.posterior_density import Evaluated, Posterio
 from emgdecomp.inference.regression.time_profiles import Jumps
 from emgdecomp.inference.sampling.hmc import State
 from emgdecomp.inference.sampling.skew import Skew
-from emgdecomp.inference.sampling.whitening import Conditional, Factors, Whitening
+from emgdecomp.inference.sampling.whitening import Conditional, Whitening
 
 
 @dataclass(frozen=True)
 class _Memo:
-    factors: Factors
     conditional: Conditional
     by_cell: Array
 
@@ -38,21 +36,17 @@ class WhitenedPosterior:
         return WhitenedPosterior(density, self.whitening, self.skew, self.jumps)
 
     def at(self, position: Array, known: _Memo | None = None) -> State:
-        factors = known.factors if known else self.whitening.factorise(self.skew.apply(position))
+        coordinates = self.skew.apply(position)
+        given = known.conditional if known else self.whitening.conditional(coordinates)
         reached: list[Evaluated] = []
 
         def natural(free: Array) -> tuple[float, Array]:
             reached.append(self.density.evaluate(free, known.by_cell if known else None))
             return reached[0].logp, reached[0].gradient
 
-        def whitened(coordinates: Array) -> tuple[float, Array]:
-            conditional.append(known.conditional if known else given(coordinates))
-            return self.whitening.log_density_given(natural, coordinates, conditional[0])
-
-        conditional: list[Conditional] = []
-        given = partial(self.whitening.conditional, factors=factors)
-        logp, gradient = self.skew.log_density(whitened, position)
-        memo = _Memo(factors, conditional[0], reached[0].by_cell)
+        logp, gradient = self.whitening.log_density_given(natural, coordinates, given)
+        logp += float(self.skew.pull_back(gradient, position).sum())
+        memo = _Memo(given, reached[0].by_cell)
         return State(position, logp, gradient, reached[0].values, memo)
 
     def own_at(self, state: State, own: Array, by_cell: Array | None = None) -> State:
@@ -72,7 +66,9 @@ class WhitenedPosterior:
         if jumps := self.jumps:
             own = own.copy()
             at = self.whitening.hierarchy.coordinate[jumps.intercepts.positions] - self._first_own
-            scales = self.whitening.own_scales(state.memo.factors, jumps.intercepts.positions)
+            scales = self.whitening.own_scales(
+                state.memo.conditional.factors, jumps.intercepts.positions
+            )
             own[at], by_cell = jumps.attempt(
                 self.density.likelihood, state.values, by_cell, own[at], scales, rng
             )
